@@ -1,0 +1,137 @@
+# make          build build/hutchd and build/hutch
+# make run      install missing packages, build, and start the daemon (root)
+# make test     install missing packages, build, and run the unit and end-to-end tests (root)
+# make test-sanitized, test-vm, bench, lint, format, clean: see docs/development.md
+
+BUILD ?= build
+SANITIZE ?=
+PYTHON ?= /usr/bin/python3
+JOBS := $(shell nproc)
+PACKAGES := config/debian/install-packages
+
+WARNINGS := -Wall -Wextra -Werror -Wshadow -Wformat=2 -Wvla -Wstrict-prototypes \
+	-Wmissing-prototypes -Wundef -Wno-format-truncation -Wno-missing-field-initializers
+BASE_FLAGS := -std=gnu11 -D_GNU_SOURCE -Iinclude
+CFLAGS ?= -O2 -g
+ALL_CFLAGS := $(BASE_FLAGS) $(WARNINGS) -fPIE -fstack-protector-strong -fstack-clash-protection \
+	-ffunction-sections -fdata-sections -MMD -MP $(CPPFLAGS) $(CFLAGS)
+ALL_LDFLAGS := -Wl,-z,relro,-z,now,-z,noexecstack,--gc-sections,--as-needed $(LDFLAGS)
+
+ifeq ($(SANITIZE),)
+ALL_CFLAGS += -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2
+GUEST_LDFLAGS := -static-pie
+else
+# ASan cannot link statically. The host image has its libraries, so the guest programs still run.
+SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
+ALL_CFLAGS += $(SANITIZERS) -O1 -fno-omit-frame-pointer
+ALL_LDFLAGS += $(SANITIZERS)
+GUEST_LDFLAGS := -pie
+endif
+
+DAEMON_LIBS := -luv -lmicrohttpd -ljansson -lseccomp -lcap -lsqlite3 -lyaml -lgnutls -lm
+CLI_LIBS := -lcurl -ljansson
+WORKER_LIBS :=
+
+objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(addsuffix /*.c,$(1))))
+COMMON := $(BUILD)/libcommon.a
+DAEMON := $(BUILD)/libdaemon.a
+GUEST := $(BUILD)/libguest.a
+UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/test_*.c))
+TEST_PROGRAMS := $(patsubst tests/e2e/programs/%.c,$(BUILD)/tests/%, \
+	$(wildcard tests/e2e/programs/*.c))
+C_FILES = $(shell find src include tests -name '*.[ch]' | sort)
+SHELL_FILES = $(shell grep -rlE '^\#!.*\b(ba)?sh$$' .ci config tests)
+
+.PHONY: all run test test-programs test-sanitized test-vm bench lint format clean
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+all: $(BUILD)/hutchd $(BUILD)/hutch
+
+$(BUILD)/obj/%.o: %.c
+	@mkdir -p $(@D)
+	@echo "  CC $<"
+	@$(CC) $(ALL_CFLAGS) -c -o $@ $<
+
+$(BUILD)/%.a:
+	@rm -f $@
+	@$(AR) qcs $@ $^
+
+$(COMMON): $(call objects,src/base src/wire)
+$(DAEMON): $(call objects,src/launcher src/store src/http src/core src/core/* src/api/*)
+$(GUEST): $(filter-out %/main.o,$(call objects,src/guest/init src/guest/worker))
+
+define link
+@mkdir -p $(@D)
+@echo "  LD $@"
+@$(CC) $(ALL_LDFLAGS) -o $@ $^ $(1)
+endef
+
+$(BUILD)/hutch-init: $(call objects,src/guest src/guest/init) $(COMMON)
+	$(call link,$(GUEST_LDFLAGS))
+
+$(BUILD)/hutch-worker: $(call objects,src/guest src/guest/worker) $(COMMON)
+	$(call link,$(GUEST_LDFLAGS) $(WORKER_LIBS))
+
+$(BUILD)/embed/%: $(BUILD)/%
+	@mkdir -p $(@D)
+	@$(if $(SANITIZE),cp $< $@,strip -o $@ $<)
+
+$(BUILD)/obj/src/daemon/embedded.o: ALL_CFLAGS += -Wa,-I$(BUILD)/embed
+$(BUILD)/obj/src/daemon/embedded.o: $(BUILD)/embed/hutch-init $(BUILD)/embed/hutch-worker \
+	docs/openapi.yaml
+
+$(BUILD)/hutchd: $(call objects,src/daemon) $(DAEMON) $(COMMON)
+	$(call link,-pie $(DAEMON_LIBS))
+
+$(BUILD)/hutch: $(call objects,src/cli) $(COMMON)
+	$(call link,-pie $(CLI_LIBS))
+
+run:
+	@$(PACKAGES) build
+	@$(MAKE) --no-print-directory -j$(JOBS) all
+	@exec $(BUILD)/hutchd $(ARGS)
+
+# Tests
+
+$(BUILD)/tests/test_%: $(BUILD)/obj/tests/unit/test_%.o $(DAEMON) $(GUEST) $(COMMON)
+	$(call link,-pie -lcmocka $(DAEMON_LIBS) $(WORKER_LIBS))
+
+# These run inside sessions, so they are static and never sanitized.
+$(TEST_PROGRAMS): $(BUILD)/tests/%: tests/e2e/programs/%.c
+	@mkdir -p $(@D)
+	@echo "  CC $<"
+	@$(CC) $(BASE_FLAGS) $(WARNINGS) -O2 -static -o $@ $<
+
+test-programs: all $(UNIT_TESTS) $(TEST_PROGRAMS)
+
+test:
+	@$(PACKAGES) build test
+	@$(MAKE) --no-print-directory -j$(JOBS) test-programs
+	@set -e; for program in $(UNIT_TESTS); do $$program; done
+	HUTCH_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest tests/e2e $(ARGS)
+
+test-sanitized:
+	@$(MAKE) --no-print-directory BUILD=$(BUILD)/sanitized SANITIZE=1 test
+
+-include tests/vm/rules.mk tests/bench/rules.mk
+
+# Style
+
+lint:
+	@$(PACKAGES) build lint
+	clang-format --dry-run --Werror $(C_FILES)
+	tests/check-layers
+	shellcheck $(SHELL_FILES)
+	$(PYTHON) -m flake8
+	@echo clang-tidy
+	@printf '%s\n' $(filter %.c,$(C_FILES)) | \
+		xargs -P$(JOBS) -I{} clang-tidy --quiet {} -- $(BASE_FLAGS) -fno-caret-diagnostics
+
+format:
+	clang-format -i $(C_FILES)
+
+clean:
+	rm -rf $(BUILD)
+
+-include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

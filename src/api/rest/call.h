@@ -1,0 +1,60 @@
+/* One REST call, from the moment that it has passed its route's checks until it is answered. */
+#pragma once
+
+#include "hutch/core/auth.h"
+#include "hutch/core/fields.h"
+#include "hutch/http/server.h"
+
+struct core;
+struct session;
+struct rest_call;
+
+enum rest_route_flag {
+    REST_PUBLIC = 1 << 0,     /* Needs no key. */
+    REST_RAW_BODY = 1 << 1,   /* The handler takes the body itself, by http_receive(). */
+    REST_IDEMPOTENT = 1 << 2, /* Honours Idempotency-Key. */
+    REST_ENDED_TOO = 1 << 3,  /* The handler also wants a session that has ended. */
+};
+
+/* A table of routes ends with an entry of all zeroes. */
+struct rest_route {
+    const char *method;
+    /* As in the OpenAPI document. "{session}" is looked up before the handler runs; the value of
+     * any other "{name}" is the call's `parameter`. */
+    const char *path;
+    /* Must lead to exactly one answer, now or later, even if the client hangs up. */
+    void (*handle)(struct rest_call *call);
+    const struct field *query; /* NULL if it takes no parameters. */
+    const struct field *body;  /* NULL if it takes no fields. */
+    unsigned flags;
+};
+
+struct rest_call {
+    struct core *core;
+    uv_loop_t *loop;
+    struct http_request *http;
+    struct actor actor;
+    struct session *session; /* Held until the answer. */
+    const char *parameter;
+    json_t *query; /* Checked objects, held until the answer. */
+    json_t *body;
+    size_t body_size_bytes;
+    /* A digest of the Idempotency-Key and its tenant, or NULL. With one, hanging up does not
+     * cancel. */
+    const char *retry_id;
+    /* For the handler. If set, on_hangup runs at most once, when the client has gone. */
+    void (*on_hangup)(struct rest_call *call);
+    void *state;
+};
+
+/* Each of these answers the call and frees it. */
+
+/* Takes `body`, which is serialised on the thread pool if it is large. */
+void rest_reply(struct rest_call *call, unsigned status, json_t *body);
+/* 204. */
+void rest_reply_empty(struct rest_call *call);
+void rest_reply_error(struct rest_call *call, const struct error *err);
+/* The same, under another status than the code's own. */
+void rest_reply_error_as(struct rest_call *call, unsigned status, const struct error *err);
+/* Frees the call and gives its request, for http_respond() or http_respond_stream(). */
+struct http_request *rest_detach(struct rest_call *call);

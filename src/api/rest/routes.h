@@ -1,0 +1,10 @@
+/* The tables of REST routes, one for each subject. */
+#pragma once
+
+#include "call.h"
+
+extern const struct rest_route rest_operating_routes[];
+extern const struct rest_route rest_session_routes[];
+extern const struct rest_route rest_command_routes[];
+extern const struct rest_route rest_process_routes[];
+extern const struct rest_route rest_file_routes[];

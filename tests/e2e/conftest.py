@@ -1,0 +1,76 @@
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+import leftovers
+from harness import Daemon, Session, wait_for
+
+
+def finish(daemon):
+    daemon.down()
+    assert leftovers.cgroups(daemon) == []
+    assert leftovers.loop_devices(daemon.directory) == []
+    assert os.listdir(daemon.state / "disks") == []
+
+
+@pytest.fixture(scope="session", autouse=True)
+def scratch():
+    """A 0700 directory for all daemons. Its end proves that the suite left nothing behind."""
+    if os.geteuid() != 0:
+        pytest.exit("The end-to-end tests need root: run `sudo make test`.", 1)
+    leftovers.adopt_orphans()
+    mounts = leftovers.mounts()
+    # /tmp is often a tmpfs, which cannot hold a state directory on every supported kernel.
+    directory = Path(tempfile.mkdtemp(prefix="hutch-test-", dir="/var/tmp"))
+    yield directory
+    attached = leftovers.loop_devices(directory)
+    shutil.rmtree(directory)
+    assert attached == []
+    assert leftovers.mounts() == mounts
+    assert leftovers.children(os.getpid()) == {}
+    leftovers.reap_orphans()
+
+
+@pytest.fixture(scope="session")
+def daemon(scratch):
+    """The daemon that most tests share."""
+    shared = Daemon(tempfile.mkdtemp(dir=scratch)).start()
+    descriptors = shared.descriptors()
+    yield shared
+    try:
+        assert shared.running, shared.log
+        assert shared.api.call("GET", "/v1/sessions").ok()["sessions"] == []
+        wait_for(lambda: shared.descriptors() == descriptors, "the daemon's descriptors to close")
+        wait_for(lambda: not leftovers.session_cgroups(shared), "the sessions' cgroups to go")
+    finally:
+        finish(shared)
+
+
+@pytest.fixture
+def api(daemon):
+    """A client of the shared daemon. Sessions that the test leaves are deleted."""
+    yield daemon.api
+    for record in daemon.api.call("GET", "/v1/sessions", limit=1000).ok()["sessions"]:
+        Session(daemon.api, record["id"]).delete()
+
+
+@pytest.fixture
+def session(api):
+    return api.create()
+
+
+@pytest.fixture
+def own_daemon(scratch):
+    """Starts daemons that the test may configure, stop or kill."""
+    daemons = []
+
+    def start(config=None):
+        daemons.append(Daemon(tempfile.mkdtemp(dir=scratch), config))
+        return daemons[-1].start()
+
+    yield start
+    for started in daemons:
+        finish(started)
