@@ -12,8 +12,8 @@
 enum field_type {
     FIELD_STRING,  /* No NUL. `min` and `max` bound its bytes; a `max` of 0 is no bound. */
     FIELD_BYTES,   /* The same, but it may hold NUL. */
-    FIELD_INTEGER, /* From `min` to `max`. 5.0 is accepted and rewritten as 5. */
-    FIELD_NUMBER,  /* From `min` to `max`. */
+    FIELD_INTEGER, /* From `min` to `max` (0: no bound). 5.0 is accepted and rewritten as 5. */
+    FIELD_NUMBER,  /* From `min` to `max` (0: no bound). */
     FIELD_BOOLEAN,
     FIELD_CHOICE, /* One of the strings in `choices`, which end with NULL. */
     FIELD_OBJECT, /* Has the fields in `members`. */
@@ -42,6 +42,16 @@ struct field {
  * is ERROR_INVALID_ARGUMENT and names the field in full, like "limits.memory_mb" or "argv[2]"; for
  * an unknown field it also names the nearest known one. */
 int fields_check(const struct field *table, json_t *object, struct error *err);
+
+/* The same, and a failure appends to the array `trail` the keys and indexes that lead to it. */
+int fields_check_traced(const struct field *table, json_t *object, json_t *trail,
+                        struct error *err);
+
+/* The field of that name, looking into included tables too, or NULL. */
+const struct field *fields_find(const struct field *table, const char *name);
+
+/* Text as a value of the field's type, or else as a string, which the check will then refuse. */
+json_t *fields_convert(const struct field *field, const char *text);
 
 /* Adds one query parameter to `object`, converted to its field's type. A repeat is refused unless
  * the field is an array. fields_check() should follow the last one. */
