@@ -1,0 +1,85 @@
+"""Takes timings, through timer.c. Every step's result is checked once its clock has stopped."""
+
+import json
+import random
+import subprocess
+import time
+from collections import namedtuple
+
+from harness import BUILD
+
+WARM_UP_ROUNDS = 5
+
+Step = namedtuple("Step", "start_ns end_ns json")
+
+
+def elapsed_ms(first, last=None):
+    """The time of one step, or from the start of one to the end of a later one."""
+    return ((last or first).end_ns - first.start_ns) / 1e6
+
+
+class Timer:
+    """One client: a timer process, with one keep-alive connection to the daemon."""
+
+    def __init__(self, daemon):
+        self.api = daemon.api
+        # Ctrl-C must not reach a step: a runc that is cut short leaves its cgroups behind.
+        self.process = subprocess.Popen([BUILD / "bench/timer", str(self.api.port)],
+                                        stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                                        start_new_session=True)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.process.communicate()
+
+    def step(self, kind, data, expected_status, what):
+        self.process.stdin.write(f"{kind} {len(data)}\n".encode() + data)
+        self.process.stdin.flush()
+        line = self.process.stdout.readline()
+        assert line, f"the timer failed at {what}"
+        start_ns, end_ns, status, size = map(int, line.split())
+        body = self.process.stdout.read(size)
+        assert status == expected_status, f"{what} gave {status} {body.decode()}"
+        return Step(start_ns, end_ns, json.loads(body) if body else None)
+
+    def spawn(self, *arguments):
+        """Runs a program, named by its whole path, that must exit with 0."""
+        words = [str(argument) for argument in arguments]
+        return self.step("spawn", "".join(f"{word}\0" for word in words).encode(), 0,
+                         " ".join(words))
+
+    def call(self, method, route, body=None, status=200):
+        content = b"" if body is None else json.dumps(body).encode()
+        head = (f"{method} {route} HTTP/1.1\r\nHost: 127.0.0.1:{self.api.port}\r\n"
+                f"Authorization: Bearer {self.api.key}\r\nContent-Length: {len(content)}\r\n\r\n")
+        return self.step("http", head.encode() + content, status, f"{method} {route}")
+
+    def run_true(self, route):
+        """Runs `true` through a route that takes an exec request."""
+        step = self.call("POST", route, {"argv": ["true"]})
+        fields = [step.json[name] for name in ("ok", "status", "exit_code", "stdout", "stderr")]
+        assert fields == [True, "exited", 0, "", ""], step.json
+        return step
+
+    def await_teardown(self):
+        """Returns the first step that finds no session still being removed in the background."""
+        deadline = time.monotonic() + 120
+        while (step := self.call("GET", "/v1/info")).json["capacity"]["ending_sessions"]:
+            assert time.monotonic() < deadline, "gave up waiting for sessions to be removed"
+            time.sleep(0.0002)
+        return step
+
+
+def interleave(contenders, rounds, warm_up_rounds=WARM_UP_ROUNDS):
+    """Calls each of {name: function} once a round, and returns {name: [what it returned]}.
+
+    Each round has a new order, so that neither a slow spell of the machine nor the work that one
+    contender leaves to the kernel falls on one of them more than on the others.
+    """
+    samples = {name: [] for name in contenders}
+    for _ in range(warm_up_rounds + rounds):
+        for name in random.sample(list(contenders), len(contenders)):
+            samples[name].append(contenders[name]())
+    return {name: values[warm_up_rounds:] for name, values in samples.items()}
