@@ -1,0 +1,127 @@
+#include "connection.h"
+
+#include "hutch/base/memory.h"
+
+#include <sys/socket.h>
+
+bool http_connection_suspend(struct http_connection *connection)
+{
+    if (connection->client_done || connection->abandoned)
+        return false;
+    /* A second suspension would corrupt libmicrohttpd's lists. */
+    if (!connection->suspended)
+        MHD_suspend_connection(connection->mhd);
+    connection->suspended = true;
+    return true;
+}
+
+void http_connection_resume(struct http_connection *connection)
+{
+    if (!connection->suspended)
+        return;
+    connection->suspended = false;
+    MHD_resume_connection(connection->mhd);
+    /* Resuming does not make libmicrohttpd's epoll descriptor readable. */
+    http_server_kick(connection->server);
+}
+
+void http_connection_abandon(struct http_connection *connection)
+{
+    connection->abandoned = true;
+    http_connection_resume(connection);
+}
+
+/* libmicrohttpd 0.9.75 leaves a connection that a content reader closed in no ready list, so it
+ * would keep the socket until all older ones have gone. One with a timeout of its own is looked at
+ * in every run. */
+void http_connection_expect_close(struct http_connection *connection)
+{
+    (void)MHD_set_connection_option(connection->mhd, MHD_CONNECTION_OPTION_TIMEOUT, 1U);
+    http_server_kick(connection->server);
+}
+
+/* libmicrohttpd polls by edge and stops reading after a short read, so it misses an end of stream
+ * that came together with data. Once the data is read, shutdown() makes a new edge. */
+void http_connection_remind_departed(struct http_server *server)
+{
+    list_each (link, &server->departed) {
+        struct http_connection *connection =
+            container_of(link, struct http_connection, departed_link);
+        if (http_linger_peek(connection->fd) > 0)
+            continue;
+        list_remove(link);
+        (void)shutdown(connection->fd, SHUT_RD);
+    }
+}
+
+/* A client that only half closed cannot be told from one that left. It still gets whatever can be
+ * answered without waiting. */
+static void on_disconnect(uv_poll_t *watcher, int status, int events)
+{
+    (void)status;
+    (void)events;
+    struct http_connection *connection = watcher->data;
+    (void)uv_poll_stop(watcher);
+    connection->client_done = true;
+    list_append(&connection->server->departed, &connection->departed_link);
+    if (connection->suspended)
+        http_connection_abandon(connection);
+    http_server_kick(connection->server);
+}
+
+static struct http_connection *connection_open(struct http_server *server,
+                                               struct MHD_Connection *mhd)
+{
+    int fd = MHD_get_connection_info(mhd, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+    struct http_connection *connection = memory_alloc(sizeof(*connection));
+    *connection = (struct http_connection){.server = server, .mhd = mhd, .fd = fd};
+    if (uv_poll_init(server->loop, &connection->watcher, fd) < 0) {
+        free(connection);
+        return NULL;
+    }
+    (void)uv_timer_init(server->loop, &connection->timer);
+    connection->watcher.data = connection->timer.data = connection;
+    (void)uv_poll_start(&connection->watcher, UV_DISCONNECT, on_disconnect);
+    list_init(&connection->departed_link);
+    list_append(&server->connections, &connection->link);
+    return connection;
+}
+
+static void on_timer_closed(uv_handle_t *timer)
+{
+    free(timer->data);
+}
+
+static void on_watcher_closed(uv_handle_t *watcher)
+{
+    struct http_connection *connection = watcher->data;
+    uv_close((uv_handle_t *)&connection->timer, on_timer_closed);
+}
+
+static void connection_close(struct http_connection *connection)
+{
+    struct http_server *server = connection->server;
+    list_remove(&connection->link);
+    list_remove(&connection->departed_link);
+    uv_close((uv_handle_t *)&connection->watcher, on_watcher_closed);
+    if (server->state == HTTP_SERVING)
+        http_linger(&server->lingering, server->loop, connection->fd);
+}
+
+void http_connection_notify(void *context, struct MHD_Connection *mhd, void **slot,
+                            enum MHD_ConnectionNotificationCode code)
+{
+    if (code == MHD_CONNECTION_NOTIFY_STARTED) {
+        *slot = connection_open(context, mhd);
+        return;
+    }
+    if (*slot)
+        connection_close(take_ptr(slot));
+    /* At the connection limit, only a further run takes up accepting again. */
+    http_server_kick(context);
+}
+
+struct http_connection *http_connection_of(struct MHD_Connection *mhd)
+{
+    return MHD_get_connection_info(mhd, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+}

@@ -1,0 +1,67 @@
+/* One client's connection: making it wait, waking it, and noticing that the client has gone, which
+ * libmicrohttpd does not do by itself while the connection waits. */
+#pragma once
+
+#include "hutch/http/server.h"
+#include "linger.h"
+
+#include <microhttpd.h>
+
+enum http_server_state {
+    HTTP_SERVING,
+    HTTP_FLUSHING, /* Answers that are already made may leave. */
+    HTTP_STOPPING,
+};
+
+struct http_server {
+    uv_loop_t *loop;
+    struct MHD_Daemon *daemon;
+    enum http_server_state state;
+    uint64_t flush_deadline_ms;
+    uv_poll_t poll;
+    uv_idle_t idle;
+    uv_timer_t timer;
+    int open_handles;
+    struct list connections;
+    struct list departed; /* Connections whose end libmicrohttpd may have missed. */
+    struct http_lingering lingering;
+    void (*on_request)(void *context, struct http_request *request);
+    void *context;
+};
+
+struct http_connection {
+    struct http_server *server;
+    struct MHD_Connection *mhd;
+    int fd;
+    struct list link;
+    struct list departed_link;
+    struct http_request *request; /* The one in progress, or NULL. */
+    uv_poll_t watcher;
+    uv_timer_t timer; /* For the request in progress. */
+    bool suspended;
+    bool client_done; /* The client sends no more, though some of what it sent may be unread. */
+    bool abandoned;   /* libmicrohttpd's next callback is to close it. */
+};
+
+/* Has libmicrohttpd run before the loop sleeps again. */
+void http_server_kick(struct http_server *server);
+
+/* For MHD_OPTION_NOTIFY_CONNECTION, with the server as its context. */
+void http_connection_notify(void *context, struct MHD_Connection *mhd, void **slot,
+                            enum MHD_ConnectionNotificationCode code);
+
+/* NULL if it could not be set up. */
+struct http_connection *http_connection_of(struct MHD_Connection *mhd);
+
+/* Only from libmicrohttpd's callbacks. Returns false if there is nobody to wait for, and then the
+ * callback must close the connection. */
+bool http_connection_suspend(struct http_connection *connection);
+/* Harmless if it is not suspended. */
+void http_connection_resume(struct http_connection *connection);
+void http_connection_abandon(struct http_connection *connection);
+
+/* To be called when a content reader is about to close the connection. */
+void http_connection_expect_close(struct http_connection *connection);
+
+/* To be called after each run of libmicrohttpd. */
+void http_connection_remind_departed(struct http_server *server);

@@ -1,0 +1,191 @@
+/* Starting and stopping libmicrohttpd, and running it from the loop. */
+#include "hutch/http/server.h"
+
+#include "hutch/base/fd.h"
+#include "hutch/base/memory.h"
+#include "hutch/base/number.h"
+#include "request.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <netinet/tcp.h>
+#include <string.h>
+
+enum {
+    FLUSH_MS = 1000,
+    CONNECTION_MEMORY_BYTES = 32 * 1024
+};
+
+static void pump(struct http_server *server);
+
+static void on_idle(uv_idle_t *idle)
+{
+    pump(idle->data);
+}
+
+static void on_timer(uv_timer_t *timer)
+{
+    pump(timer->data);
+}
+
+static void on_ready(uv_poll_t *poll, int status, int events)
+{
+    (void)status;
+    (void)events;
+    pump(poll->data);
+}
+
+/* Not a timer of 0 ms: one that re-arms itself keeps libuv 1.44 from ever polling. */
+void http_server_kick(struct http_server *server)
+{
+    (void)uv_idle_start(&server->idle, on_idle);
+}
+
+static void on_handle_closed(uv_handle_t *handle)
+{
+    struct http_server *server = handle->data;
+    if (--server->open_handles == 0)
+        free(server);
+}
+
+/* MHD_stop_daemon() aborts the program if a connection is suspended. */
+static void stop(struct http_server *server)
+{
+    server->state = HTTP_STOPPING;
+    list_each (link, &server->connections)
+        http_connection_abandon(container_of(link, struct http_connection, link));
+    (void)MHD_run(server->daemon);
+    uv_close((uv_handle_t *)&server->poll, on_handle_closed);
+    MHD_stop_daemon(server->daemon);
+    http_linger_close_all(&server->lingering);
+    uv_close((uv_handle_t *)&server->idle, on_handle_closed);
+    uv_close((uv_handle_t *)&server->timer, on_handle_closed);
+}
+
+/* How much longer a closing server waits for answers to leave. */
+static uint64_t flush_wait_ms(struct http_server *server)
+{
+    uint64_t now_ms = uv_now(server->loop);
+    list_each (link, &server->connections) {
+        const struct http_request *request =
+            container_of(link, struct http_connection, link)->request;
+        if (request && request->answer.status && now_ms < server->flush_deadline_ms)
+            return server->flush_deadline_ms - now_ms;
+    }
+    return 0;
+}
+
+static void pump(struct http_server *server)
+{
+    (void)uv_idle_stop(&server->idle);
+    (void)MHD_run(server->daemon);
+    http_connection_remind_departed(server);
+    uint64_t wait_ms = server->state == HTTP_FLUSHING ? flush_wait_ms(server) : UINT64_MAX;
+    if (wait_ms == 0) {
+        stop(server);
+        return;
+    }
+    MHD_UNSIGNED_LONG_LONG timeout_ms = 0;
+    if (MHD_get_timeout(server->daemon, &timeout_ms) == MHD_YES)
+        wait_ms = number_min(wait_ms, timeout_ms);
+    if (wait_ms == 0)
+        http_server_kick(server);
+    else if (wait_ms == UINT64_MAX)
+        (void)uv_timer_stop(&server->timer);
+    else
+        (void)uv_timer_start(&server->timer, on_timer, wait_ms, 0);
+}
+
+/* Left to itself, libmicrohttpd decodes the path before it can be split, and cuts it at %00. */
+static size_t keep_escapes(void *context, struct MHD_Connection *mhd, char *text)
+{
+    (void)context;
+    (void)mhd;
+    return strlen(text);
+}
+
+/* A client whose host has vanished sends no close, and no timeout runs while its request waits.
+ * Accepted sockets inherit these options, which a unix socket refuses and does not need. */
+static void probe_silent_clients(int listen_fd)
+{
+    static const struct {
+        int level, name, value;
+    } options[] = {
+        {SOL_SOCKET, SO_KEEPALIVE, 1},
+        {IPPROTO_TCP, TCP_KEEPIDLE, HTTP_IDLE_TIMEOUT_S / 2},
+        {IPPROTO_TCP, TCP_KEEPINTVL, HTTP_IDLE_TIMEOUT_S / 8},
+        {IPPROTO_TCP, TCP_KEEPCNT, 4},
+    };
+    for (size_t i = 0; i < COUNT_OF(options); i++)
+        (void)setsockopt(listen_fd, options[i].level, options[i].name, &options[i].value,
+                         sizeof(options[i].value));
+}
+
+static struct MHD_Daemon *start_daemon(struct http_server *server, int listen_fd)
+{
+    struct MHD_OptionItem options[] = {
+        {MHD_OPTION_LISTEN_SOCKET, listen_fd, NULL},
+        {MHD_OPTION_CONNECTION_LIMIT, HTTP_MAX_CONNECTIONS, NULL},
+        {MHD_OPTION_CONNECTION_TIMEOUT, HTTP_IDLE_TIMEOUT_S, NULL},
+        {MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_MEMORY_BYTES, NULL},
+        {MHD_OPTION_SIGPIPE_HANDLED_BY_APP, 1, NULL},
+        {MHD_OPTION_NOTIFY_CONNECTION, (intptr_t)http_connection_notify, server},
+        {MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)http_request_complete, NULL},
+        {MHD_OPTION_UNESCAPE_CALLBACK, (intptr_t)keep_escapes, NULL},
+        {MHD_OPTION_END, 0, NULL},
+    };
+    return MHD_start_daemon(MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL,
+                            http_request_advance, server, MHD_OPTION_ARRAY, options,
+                            MHD_OPTION_END);
+}
+
+static int attach(struct http_server *server)
+{
+    int epoll_fd = MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
+    int rc = uv_poll_init(server->loop, &server->poll, epoll_fd);
+    if (rc < 0)
+        return rc;
+    (void)uv_idle_init(server->loop, &server->idle);
+    (void)uv_timer_init(server->loop, &server->timer);
+    server->poll.data = server->idle.data = server->timer.data = server;
+    server->open_handles = 3;
+    (void)uv_poll_start(&server->poll, UV_READABLE, on_ready);
+    http_server_kick(server);
+    return 0;
+}
+
+int http_server_start(uv_loop_t *loop, int listen_fd,
+                      void (*on_request)(void *context, struct http_request *request),
+                      void *context, struct http_server **server, struct error *err)
+{
+    auto_free struct http_server *made = memory_alloc(sizeof(*made));
+    *made = (struct http_server){.loop = loop, .on_request = on_request, .context = context};
+    list_init(&made->connections);
+    list_init(&made->departed);
+    list_init(&made->lingering.sockets);
+    /* libmicrohttpd does this for the sockets that it accepts, but not for this one. */
+    (void)fcntl(listen_fd, F_SETFD, FD_CLOEXEC);
+    probe_silent_clients(listen_fd);
+    errno = 0;
+    made->daemon = start_daemon(made, listen_fd);
+    if (!made->daemon)
+        return error_set(err, errno ? -errno : -EINVAL, "start the HTTP server");
+    int rc = attach(made);
+    if (rc < 0) {
+        MHD_stop_daemon(made->daemon);
+        return error_set(err, rc, "watch the HTTP server's sockets");
+    }
+    *server = take_ptr(&made);
+    return 0;
+}
+
+void http_server_close(struct http_server *server)
+{
+    if (!server)
+        return;
+    int listen_fd = MHD_quiesce_daemon(server->daemon);
+    fd_close(&listen_fd);
+    server->state = HTTP_FLUSHING;
+    server->flush_deadline_ms = uv_now(server->loop) + FLUSH_MS;
+    http_server_kick(server);
+}
