@@ -1,0 +1,274 @@
+#include "client.h"
+
+#include "endpoint.h"
+
+#include "hutch/base/number.h"
+#include "hutch/base/version.h"
+
+#include <curl/curl.h>
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    CONNECT_TIMEOUT_S = 10,
+    TRANSFER_BUFFER_BYTES = 256 * 1024
+};
+
+struct client {
+    const char *state_dir;
+    struct endpoint endpoint;
+    CURL *curl; /* NULL until the endpoint is known. */
+};
+
+struct transfer {
+    struct client *client;
+    const struct request *request;
+    struct buffer reply;
+    int64_t sent_bytes;
+    int rc; /* A callback's failure, which is described in `err`. */
+    struct error *err;
+    char curl_message[CURL_ERROR_SIZE];
+};
+
+struct client *client_new(const char *state_dir)
+{
+    struct client *client = memory_alloc(sizeof(*client));
+    client->state_dir = state_dir;
+    return client;
+}
+
+void client_free(struct client *client)
+{
+    if (client && client->curl) {
+        curl_easy_cleanup(client->curl);
+        endpoint_free(&client->endpoint);
+    }
+    free(client);
+}
+
+const struct endpoint *client_endpoint(struct client *client, struct error *err)
+{
+    if (client->curl)
+        return &client->endpoint;
+    if (endpoint_find(&client->endpoint, client->state_dir, err) == 0) {
+        client->curl = curl_easy_init();
+        if (client->curl)
+            return &client->endpoint;
+        (void)error_refuse(err, ERROR_INTERNAL, "libcurl could not start");
+    }
+    endpoint_free(&client->endpoint);
+    return NULL;
+}
+
+static void append_escaped(struct buffer *out, const char *text)
+{
+    char *escaped = curl_easy_escape(NULL, text, 0);
+    if (!escaped)
+        abort();
+    buffer_append_text(out, escaped);
+    curl_free(escaped);
+}
+
+void client_query(struct buffer *query, const char *name, const char *value)
+{
+    if (!value)
+        return;
+    buffer_printf(query, "%s%s=", query->size ? "&" : "", name);
+    append_escaped(query, value);
+}
+
+void client_query_each(struct buffer *query, const char *name, const json_t *values)
+{
+    for (size_t i = 0; i < json_array_size(values); i++)
+        client_query(query, name, json_string_value(json_array_get(values, i)));
+}
+
+const char *client_text(const json_t *object, const char *key)
+{
+    const char *text = json_string_value(json_object_get(object, key));
+    return text ? text : "";
+}
+
+int client_failure(const json_t *error, struct error *err)
+{
+    enum error_code code = ERROR_INTERNAL;
+    for (enum error_code known = 0; known < ERROR_CODE_COUNT; known++)
+        if (strcmp(error_code_name(known), client_text(error, "code")) == 0)
+            code = known;
+    int rc = error_refuse(err, code, "%s", client_text(error, "message"));
+    return error_hint(err, rc, "%s", client_text(error, "hint"));
+}
+
+static long reply_status(const struct transfer *transfer)
+{
+    long status = 0;
+    (void)curl_easy_getinfo(transfer->client->curl, CURLINFO_RESPONSE_CODE, &status);
+    return status;
+}
+
+static size_t on_receive(char *data, size_t one, size_t size, void *context)
+{
+    struct transfer *transfer = context;
+    const struct request *request = transfer->request;
+    (void)one;
+    if (request->on_data && reply_status(transfer) / 100 == 2)
+        transfer->rc = request->on_data(request->context, data, size, transfer->err);
+    else if (transfer->reply.size + size > MAX_REPLY_BYTES)
+        transfer->rc = error_set(transfer->err, -EMSGSIZE, "read the daemon's reply");
+    else
+        buffer_append(&transfer->reply, data, size);
+    return transfer->rc < 0 ? 0 : size;
+}
+
+static size_t on_send(char *data, size_t one, size_t size, void *context)
+{
+    struct transfer *transfer = context;
+    const struct upload *upload = transfer->request->upload;
+    (void)one;
+    if (upload->size_bytes >= 0)
+        size = number_min(size, (uint64_t)(upload->size_bytes - transfer->sent_bytes));
+    ssize_t got = read(upload->fd, data, size);
+    if (got < 0)
+        transfer->rc = error_set(transfer->err, -errno, "read %s", upload->name);
+    else if (got == 0 && transfer->sent_bytes < upload->size_bytes)
+        transfer->rc = error_refuse(transfer->err, ERROR_CONFLICT,
+                                    "%s got shorter while it was being read", upload->name);
+    transfer->sent_bytes += got;
+    return transfer->rc < 0 ? CURL_READFUNC_ABORT : (size_t)got;
+}
+
+static void set_connection(CURL *curl, const struct endpoint *endpoint)
+{
+    /* Otherwise libcurl ignores SIGPIPE, and `hutch exec ... | head` would end with an error. */
+    (void)curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+    (void)curl_easy_setopt(curl, CURLOPT_UNIX_SOCKET_PATH, endpoint->socket_path);
+    (void)curl_easy_setopt(curl, CURLOPT_PROXY, endpoint->direct ? "" : NULL);
+    (void)curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
+    (void)curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_TIMEOUT_S);
+    (void)curl_easy_setopt(curl, CURLOPT_TCP_KEEPALIVE, endpoint->direct ? 0L : 1L);
+    (void)curl_easy_setopt(curl, CURLOPT_USERAGENT, "hutch/" HUTCH_VERSION);
+    (void)curl_easy_setopt(curl, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
+    (void)curl_easy_setopt(curl, CURLOPT_XOAUTH2_BEARER, endpoint->key.data);
+    (void)curl_easy_setopt(curl, CURLOPT_BUFFERSIZE, (long)TRANSFER_BUFFER_BYTES);
+}
+
+static void set_target(CURL *curl, const struct endpoint *endpoint, const struct request *request)
+{
+    auto_buffer struct buffer url = {0};
+    buffer_append_text(&url, endpoint->url);
+    if (request->session) {
+        buffer_append_text(&url, "/v1/sessions/");
+        append_escaped(&url, request->session);
+    }
+    buffer_append_text(&url, request->path);
+    if (request->query && *request->query)
+        buffer_printf(&url, "?%s", request->query);
+    (void)curl_easy_setopt(curl, CURLOPT_URL, url.data);
+    /* A session given as ".." must not turn into another route. */
+    (void)curl_easy_setopt(curl, CURLOPT_PATH_AS_IS, 1L);
+    (void)curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, request->method);
+}
+
+static CURLcode perform(struct transfer *transfer, const char *body)
+{
+    CURL *curl = transfer->client->curl;
+    const struct upload *upload = transfer->request->upload;
+    struct curl_slist json_type = {.data = "Content-Type: application/json"};
+    curl_easy_reset(curl);
+    set_connection(curl, &transfer->client->endpoint);
+    set_target(curl, &transfer->client->endpoint, transfer->request);
+    (void)curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, transfer->curl_message);
+    (void)curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_receive);
+    (void)curl_easy_setopt(curl, CURLOPT_WRITEDATA, transfer);
+    if (upload) {
+        (void)curl_easy_setopt(curl, CURLOPT_UPLOAD, 1L);
+        (void)curl_easy_setopt(curl, CURLOPT_INFILESIZE_LARGE, (curl_off_t)upload->size_bytes);
+        (void)curl_easy_setopt(curl, CURLOPT_UPLOAD_BUFFERSIZE, (long)TRANSFER_BUFFER_BYTES);
+        (void)curl_easy_setopt(curl, CURLOPT_READFUNCTION, on_send);
+        (void)curl_easy_setopt(curl, CURLOPT_READDATA, transfer);
+    } else if (body || strcmp(transfer->request->method, "POST") == 0) {
+        (void)curl_easy_setopt(curl, CURLOPT_POSTFIELDS, body ? body : "");
+        (void)curl_easy_setopt(curl, CURLOPT_HTTPHEADER, &json_type);
+    }
+    CURLcode code = curl_easy_perform(curl);
+    /* These two point into the stack, and libcurl may write a message when it closes. */
+    (void)curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, NULL);
+    (void)curl_easy_setopt(curl, CURLOPT_HTTPHEADER, NULL);
+    return code;
+}
+
+static int describe_break(const struct transfer *transfer, CURLcode code)
+{
+    const struct endpoint *endpoint = &transfer->client->endpoint;
+    const char *cause =
+        transfer->curl_message[0] ? transfer->curl_message : curl_easy_strerror(code);
+    long sent_bytes = 0;
+    (void)curl_easy_getinfo(transfer->client->curl, CURLINFO_REQUEST_SIZE, &sent_bytes);
+    if (code == CURLE_COULDNT_CONNECT)
+        return endpoint_unreachable(endpoint, "nothing there takes the connection", transfer->err);
+    if (!sent_bytes)
+        return endpoint_unreachable(endpoint, cause, transfer->err);
+    (void)error_refuse(transfer->err, ERROR_UNAVAILABLE, "lost the daemon at %s: %s",
+                       endpoint->name, cause);
+    return -ECONNRESET;
+}
+
+static int conclude(const struct transfer *transfer, CURLcode code, json_t **reply)
+{
+    if (transfer->rc < 0)
+        return transfer->rc;
+    long status = reply_status(transfer);
+    json_auto_t *body =
+        json_loadb(buffer_text(&transfer->reply), transfer->reply.size, JSON_ALLOW_NUL, NULL);
+    /* A refusal may cut an upload short, and it says more than the broken connection does. */
+    if (status >= 400 && json_is_object(json_object_get(body, "error")))
+        return client_failure(json_object_get(body, "error"), transfer->err);
+    if (code != CURLE_OK)
+        return describe_break(transfer, code);
+    if (status / 100 != 2 || (reply && !json_is_object(body)))
+        return error_refuse(transfer->err, ERROR_UNAVAILABLE,
+                            "%s did not answer as a hutch daemon does (HTTP status %ld)",
+                            transfer->client->endpoint.name, status);
+    if (reply)
+        *reply = json_incref(body);
+    return 0;
+}
+
+int client_call(struct client *client, const struct request *request, json_t **reply,
+                struct error *err)
+{
+    auto_free char *body = request->body ? json_dumps(request->body, JSON_COMPACT) : NULL;
+    if (body && strlen(body) > MAX_BODY_BYTES)
+        return error_refuse(err, ERROR_TOO_LARGE, "the request is over the limit of %zu MiB",
+                            MAX_BODY_BYTES / MIB);
+    if (!client_endpoint(client, err))
+        return -ECONNREFUSED;
+    struct transfer transfer = {.client = client, .request = request, .err = err};
+    int rc = conclude(&transfer, perform(&transfer, body), reply);
+    buffer_free(&transfer.reply);
+    return rc;
+}
+
+int client_list(struct client *client, const struct request *request, const char *plural,
+                json_t *items, struct error *err)
+{
+    auto_free char *cursor = NULL;
+    do {
+        auto_buffer struct buffer query = {0};
+        buffer_append_text(&query, request->query ? request->query : "");
+        client_query(&query, "limit", "1000");
+        client_query(&query, "cursor", cursor);
+        struct request paged = *request;
+        paged.query = query.data;
+        json_auto_t *page = NULL;
+        int rc = client_call(client, &paged, &page, err);
+        if (rc < 0)
+            return rc;
+        if (json_array_extend(items, json_object_get(page, plural)) < 0)
+            return error_refuse(err, ERROR_INTERNAL, "the daemon's list has no %s", plural);
+        free(cursor);
+        cursor = memory_strdup(json_string_value(json_object_get(page, "next_cursor")));
+    } while (cursor);
+    return 0;
+}

@@ -1,0 +1,63 @@
+/* Calls to the daemon's REST API, one at a time over one connection. The only user of libcurl's
+ * transfers. The daemon is looked for at the first call, so that usage errors come first. */
+#pragma once
+
+#include "hutch/base/buffer.h"
+#include "hutch/base/error.h"
+#include "hutch/base/memory.h"
+
+#include <jansson.h>
+#include <stdint.h>
+
+/* What the API takes as a JSON body, and the most that we hold of a reply or a line of one. */
+#define MAX_BODY_BYTES (10 * MIB)
+#define MAX_REPLY_BYTES (256 * MIB)
+
+struct client;
+struct endpoint;
+
+struct upload {
+    int fd;
+    int64_t size_bytes; /* Negative to send whatever comes until the end. */
+    const char *name;   /* For messages. */
+};
+
+typedef int client_sink(void *context, const char *data, size_t size, struct error *err);
+
+struct request {
+    const char *method;
+    const char *session; /* If set, `path` is beneath that session's route. */
+    const char *path;
+    const char *query; /* Made by client_query(). */
+    const json_t *body;
+    const struct upload *upload;
+    /* If set, it gets the body of a successful reply piece by piece. */
+    client_sink *on_data;
+    void *context;
+};
+
+/* `state_dir` is the option, or NULL, and must outlive the client. */
+struct client *client_new(const char *state_dir);
+void client_free(struct client *client);
+
+/* NULL on failure. */
+const struct endpoint *client_endpoint(struct client *client, struct error *err);
+
+/* An error reply is a failure with the daemon's code, message and hint. -ECONNREFUSED means that
+ * no daemon was reached, and -ECONNRESET that it was lost. `reply` may be NULL. */
+int client_call(struct client *client, const struct request *request, json_t **reply,
+                struct error *err);
+
+/* Appends the array `plural` of every page of a list to `items`. */
+int client_list(struct client *client, const struct request *request, const char *plural,
+                json_t *items, struct error *err);
+
+/* Appends a parameter, unless its value is NULL; or one for each string of an array. */
+void client_query(struct buffer *query, const char *name, const char *value);
+void client_query_each(struct buffer *query, const char *name, const json_t *values);
+
+/* Turns the API's {"code", "message", "hint"} into a failure. */
+int client_failure(const json_t *error, struct error *err);
+
+/* A string of a reply's object, or "" if it has none by that name. */
+const char *client_text(const json_t *object, const char *key);

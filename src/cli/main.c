@@ -1,0 +1,98 @@
+/* The hutch command: picks the verb, runs it, and turns its outcome into an exit code. */
+#include "help.h"
+#include "output.h"
+#include "verbs.h"
+
+#include "hutch/base/version.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+/* With one of the three closed, a session's output would be written to whatever we open next. */
+static void hold_standard_descriptors(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0)
+            (void)open("/dev/null", O_RDONLY);
+}
+
+static int print_version(const struct arguments *arguments, struct error *err)
+{
+    json_auto_t *version = json_pack("{ss}", "version", HUTCH_VERSION);
+    if (options_flag(arguments, "json"))
+        return output_json(version, err);
+    return output_line("hutch " HUTCH_VERSION, err);
+}
+
+static int check_operands(const struct verb *verb, const struct arguments *arguments,
+                          struct error *err)
+{
+    int count = arguments->operand_count;
+    if (count < verb->min_operands)
+        return usage_refuse(err, "too few arguments for 'hutch %s %s'", verb->name, verb->synopsis);
+    if (verb->max_operands != ANY_COUNT && count > verb->max_operands)
+        return usage_refuse(err, "unexpected argument '%s'",
+                            arguments->operands[verb->max_operands]);
+    for (int i = 0; i < (verb->takes_command ? verb->min_operands - 1 : count); i++)
+        if (!*arguments->operands[i])
+            return usage_refuse(err, "argument %d is empty", i + 1);
+    return 0;
+}
+
+/* Sets `verb` as soon as it is known, so that a usage error can point to its help. */
+static int parse(struct arguments *arguments, const struct verb **verb, int argc, char **argv,
+                 struct error *err)
+{
+    int rc = options_parse(arguments, NULL, 1, argc, argv, err);
+    if (rc < 0 || !arguments->operand_count)
+        return rc;
+    char **words = arguments->operands;
+    int count = arguments->operand_count;
+    if (strcmp(words[0], "help") == 0) {
+        (void)json_object_set_new(arguments->values, "help", json_true());
+        words++;
+        if (!--count)
+            return 0;
+    }
+    *verb = verbs_find(words[0]);
+    if (!*verb)
+        return usage_refuse(err, "unknown verb '%s'", words[0]);
+    int last_operand = (*verb)->takes_command ? (*verb)->min_operands : 0;
+    return options_parse(arguments, (*verb)->groups, last_operand, count, words, err);
+}
+
+static int dispatch(const struct verb *verb, const struct arguments *arguments, struct error *err)
+{
+    if (options_flag(arguments, "help"))
+        return help_print(verb, err);
+    if (options_flag(arguments, "version"))
+        return print_version(arguments, err);
+    if (!verb)
+        return help_print(NULL, err) < 0 ? -EIO : EXIT_USAGE;
+    int rc = check_operands(verb, arguments, err);
+    if (rc < 0)
+        return rc;
+    struct client *client = client_new(options_text(arguments, "state_dir"));
+    rc = verb->run(client, arguments, err);
+    client_free(client);
+    return rc;
+}
+
+int main(int argc, char **argv)
+{
+    hold_standard_descriptors();
+    struct error err = {0};
+    struct arguments arguments = {.values = json_object()};
+    const struct verb *verb = NULL;
+    int rc = parse(&arguments, &verb, argc, argv, &err);
+    if (rc >= 0)
+        rc = dispatch(verb, &arguments, &err);
+    if (rc == USAGE_FAILURE && !err.hint[0])
+        (void)error_hint(&err, rc, "See 'hutch %s%s--help'.", verb ? verb->name : "",
+                         verb ? " " : "");
+    if (rc < 0 && (!options_flag(&arguments, "json") || output_json_failure(&err) < 0))
+        output_failure(&err);
+    options_free(&arguments);
+    return rc == USAGE_FAILURE ? EXIT_USAGE : rc < 0 ? EXIT_HUTCH : rc;
+}

@@ -1,0 +1,16 @@
+#include "verbs.h"
+
+#include <string.h>
+
+const struct verb *const verbs[] = {
+    &verb_run,  &verb_exec,   &verb_new, &verb_ls,   &verb_cp,
+    &verb_stop, &verb_resume, &verb_rm,  &verb_down, NULL,
+};
+
+const struct verb *verbs_find(const char *name)
+{
+    const struct verb *const *verb = verbs;
+    while (*verb && strcmp((*verb)->name, name) != 0)
+        verb++;
+    return *verb;
+}

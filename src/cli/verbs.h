@@ -1,0 +1,40 @@
+/* The verbs of the command. A new one is defined in a file of its own and listed in verbs.c. */
+#pragma once
+
+#include "client.h"
+#include "options.h"
+
+/* Exit codes of our own. Every other code is that of a command in a session. */
+enum {
+    EXIT_USAGE = 2,
+    EXIT_HUTCH = 125
+};
+
+enum {
+    ANY_COUNT = -1
+};
+
+struct verb {
+    const char *name;
+    const char *synopsis; /* What follows the name. */
+    const char *summary;
+    const char *details;
+    const struct option_group *const *groups; /* Ends with NULL; may be NULL. */
+    int min_operands;
+    int max_operands;
+    /* The last operand that is required starts a command, whose options are not ours. */
+    bool takes_command;
+    /* Returns the exit code, or fails. */
+    int (*run)(struct client *client, const struct arguments *arguments, struct error *err);
+};
+
+/* In the order of the help, ending with NULL. */
+extern const struct verb *const verbs[];
+
+const struct verb *verbs_find(const char *name);
+
+extern const struct verb verb_run, verb_exec, verb_new, verb_ls, verb_cp, verb_stop, verb_resume,
+    verb_rm, verb_down;
+
+/* The limits of a new session, in the object "session". */
+extern const struct option_group limit_options;
