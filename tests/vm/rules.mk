@@ -1,0 +1,8 @@
+# make test-vm                          the tests in tests/vm/subset, on Debian's kernel and systemd
+# make test-vm ARGS='PYTEST ARGUMENTS'  those tests instead
+
+test-vm:
+	@$(PACKAGES) build test vm
+	@$(MAKE) --no-print-directory -j$(JOBS) all $(TEST_PROGRAMS)
+	@tests/vm/make-image $(BUILD)/vm
+	tests/vm/run $(BUILD) $(ARGS)
