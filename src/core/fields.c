@@ -15,7 +15,7 @@ const struct field *fields_find(const struct field *table, const char *name)
         const struct field *found = NULL;
         if (field->type == FIELD_INCLUDE)
             found = fields_find(field->members, name);
-        else if (strcmp(field->name, name) == 0)
+        else if (field->name && strcmp(field->name, name) == 0)
             found = field;
         if (found)
             return found;

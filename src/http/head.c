@@ -31,11 +31,6 @@ static const char *copy(struct copier *copier, const char *text, size_t size)
     return start;
 }
 
-static int hex_value(char digit)
-{
-    return digit <= '9' ? digit - '0' : (digit | 0x20) - 'a' + 10;
-}
-
 static const char *copy_decoded(struct copier *copier, const char *text, size_t size)
 {
     const char *start = copier->space;
@@ -43,7 +38,7 @@ static const char *copy_decoded(struct copier *copier, const char *text, size_t 
         char byte = text[at];
         if (byte == '%' && at + 2 < size && isxdigit((unsigned char)text[at + 1]) &&
             isxdigit((unsigned char)text[at + 2])) {
-            byte = (char)(hex_value(text[at + 1]) << 4 | hex_value(text[at + 2]));
+            byte = (char)strtol((char[]){text[at + 1], text[at + 2], '\0'}, NULL, 16);
             at += 2;
         } else if (byte == '%') {
             copier->head->defect = "the URL has a \"%\" without two hexadecimal digits after it; "
