@@ -7,7 +7,11 @@
 
 struct session;
 
-/* The items of a run's `files` and `collect`. */
+/* The items of a run's `files` and `collect`, and how many each may have. */
+enum {
+    BUNDLE_MAX_FILES = 1000,
+    BUNDLE_MAX_GLOBS = 100
+};
 extern const struct field bundle_file_field;
 extern const struct field bundle_glob_field;
 
@@ -21,7 +25,7 @@ void bundle_write(struct session *session, const char *user, json_t *files,
                   void (*on_done)(void *context, const struct error *err), void *context);
 
 /* Reads the regular files that a checked, non-empty array of globs matches. The callback takes
- * `files`, an array of {path, content, encoding}. */
+ * `files`, an array of {path, content, encoding}, with `mode` for an executable. */
 void bundle_collect(struct session *session, const char *user, json_t *globs,
                     void (*on_done)(void *context, json_t *files, const struct error *err),
                     void *context);

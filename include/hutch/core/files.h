@@ -1,0 +1,83 @@
+/* File calls on a session. A worker inside the session does the work, so the daemon never resolves
+ * a path. Each request is an object that has passed the call's table. No event comes before the
+ * starting function returns, and none after the closing one. */
+#pragma once
+
+#include "hutch/core/auth.h"
+#include "hutch/core/fields.h"
+#include "hutch/wire/range.h"
+
+#include <sys/types.h>
+
+struct session;
+
+/* `user`, and `user` with `allow_protected`. The tables below include one or the other. */
+extern const struct field files_reader_fields[];
+extern const struct field files_writer_fields[];
+
+extern const struct field files_path_fields[]; /* A download, and FILES_STAT. */
+extern const struct field files_upload_fields[];
+extern const struct field files_list_fields[];
+extern const struct field files_delete_fields[];
+extern const struct field files_mkdir_fields[];
+extern const struct field files_move_fields[]; /* FILES_COPY too. */
+
+/* Takes `result`. After a failure that is NULL and `err` is not. */
+typedef void files_done_fn(void *context, json_t *result, const struct error *err);
+
+/* Calls with one result: {entries, next_cursor} for a list, NULL for a delete, or else an entry. */
+
+enum files_operation {
+    FILES_STAT,
+    FILES_LIST,
+    FILES_DELETE,
+    FILES_MKDIR,
+    FILES_MOVE,
+    FILES_COPY
+};
+
+struct files_job;
+
+int files_start(struct session *session, const struct actor *actor, enum files_operation operation,
+                const json_t *request, files_done_fn *on_done, void *context,
+                struct files_job **job, struct error *err);
+
+/* Must be called once, from `on_done` or later, or earlier to cancel. Accepts NULL. */
+void files_job_close(struct files_job *job);
+
+/* Transfers, whose bytes are never held. */
+
+struct files_transfer;
+
+struct files_transfer_events {
+    /* The file is open and the bytes may flow. For a download, `size_bytes` is the whole file's. */
+    void (*on_ready)(void *context, uint64_t size_bytes);
+    /* files_read() or files_write() is worth calling again. */
+    void (*on_wake)(void *context);
+    /* An upload's entry or failure. A download gets only a failure, and only in the place of
+     * on_ready: after that, files_read() tells. */
+    files_done_fn *on_done;
+};
+
+/* Gives the bytes of range_fit(range, size_bytes). */
+int files_download(struct session *session, const json_t *request, struct range range,
+                   const struct files_transfer_events *events, void *context,
+                   struct files_transfer **transfer, struct error *err);
+
+/* Returns a count, or -EAGAIN to wait for on_wake. It gives 0 only after the last byte: a file that
+ * shrinks or a worker that dies gives -EIO. */
+ssize_t files_read(struct files_transfer *transfer, char *space, size_t size);
+
+/* `size_bytes` is -1 if it is not known. It serves to refuse at once what the disk cannot hold. */
+int files_upload(struct session *session, const struct actor *actor, const json_t *request,
+                 int64_t size_bytes, const struct files_transfer_events *events, void *context,
+                 struct files_transfer **transfer, struct error *err);
+
+/* Returns how many bytes it took. After fewer than `size`, on_wake or on_done follows. */
+size_t files_write(struct files_transfer *transfer, const char *data, size_t size);
+
+/* All bytes are written. Nothing changes in the session unless this is called. */
+void files_commit(struct files_transfer *transfer);
+
+/* Must be called once, from an event or not. Accepts NULL. */
+void files_transfer_close(struct files_transfer *transfer);

@@ -1,0 +1,51 @@
+/* What the loop and hutch-worker say to each other. A worker serves one request and exits.
+ *
+ * Every request begins with u32 flags and string workdir, and goes on as listed below. The worker
+ * answers with any number of WORKER_RESULT messages, whose bytes join into one run of fields, and
+ * then with WIRE_OK or WIRE_ERROR. The loop trusts none of it.
+ *
+ * An entry is: string path, u32 st_mode, u64 size_bytes, u64 modified_ms, string owner,
+ * string link_target. A series is u32 1 before each item and u32 0 after the last. */
+#pragma once
+
+#include "hutch/wire/message.h"
+
+enum worker_message {
+    /* string path, range. WORKER_READY, and then the range's bytes on standard output. */
+    WORKER_READ = WIRE_FIRST_TYPE,
+    /* string path, u32 mode, u64 size_bytes. WORKER_READY, and then it takes standard input up to
+     * its end, and WORKER_COMMIT. Gives an entry. */
+    WORKER_WRITE,
+    WORKER_STAT,    /* string path. Gives an entry. */
+    WORKER_LIST,    /* string path, u32 depth (0: the default), string glob, u32 limit,
+                       string cursor. Gives a series of entries, string next_cursor. */
+    WORKER_DELETE,  /* string path, u32 recursive */
+    WORKER_MKDIR,   /* string path. Gives an entry. */
+    WORKER_MOVE,    /* string from, string to, u32 overwrite. Gives an entry. */
+    WORKER_COPY,    /* Likewise. */
+    WORKER_PREPARE, /* string user, who gets the workdir if it has to be made. */
+    /* Standard input is a file that holds a series of (string path, u32 mode, bytes content). */
+    WORKER_UNPACK,
+    /* Standard input is a file that holds a series of globs. Gives a series of (string path,
+     * u32 st_mode, any number of bytes fields, an empty one). */
+    WORKER_COLLECT,
+
+    /* u64 size_bytes. The end of a pipe is not enough to go by: a daemon's death looks the same. */
+    WORKER_COMMIT = 256,
+    WORKER_READY,  /* After WORKER_READ, u64 size_bytes of the whole file. */
+    WORKER_RESULT, /* bytes */
+};
+
+enum worker_flag {
+    WORKER_ALLOW_PROTECTED = 1 << 0
+};
+
+enum {
+    WORKER_SOCKET_FD = 3,
+    WORKER_MAX_DEPTH = 1000,
+    WORKER_MAX_COLLECTED_FILES = 1000,
+    WORKER_MAX_COLLECTED_BYTES = 16 * 1024 * 1024,
+};
+
+#define WORKER_NO_MODE UINT32_MAX
+#define WORKER_NO_SIZE UINT64_MAX

@@ -1,0 +1,157 @@
+#include "file_transfers.h"
+
+#include "hutch/base/memory.h"
+#include "hutch/core/files.h"
+
+#include <inttypes.h>
+
+struct exchange {
+    struct rest_call *call; /* NULL once a download's answer has begun. */
+    struct http_request *http;
+    struct files_transfer *transfer;
+    struct range range;
+};
+
+void rest_file_abandon(struct rest_call *call)
+{
+    struct error err;
+    (void)error_refuse(&err, ERROR_INVALID_ARGUMENT, "the client hung up");
+    rest_reply_error(call, &err);
+}
+
+/* Returns the call, which is still to be answered. */
+static struct rest_call *exchange_end(struct exchange *exchange)
+{
+    struct rest_call *call = exchange->call;
+    files_transfer_close(exchange->transfer);
+    free(exchange);
+    return call;
+}
+
+static void on_hangup(struct rest_call *call)
+{
+    rest_file_abandon(exchange_end(call->state));
+}
+
+static struct exchange *exchange_new(struct rest_call *call)
+{
+    struct exchange *exchange = memory_alloc(sizeof(*exchange));
+    exchange->call = call;
+    exchange->http = call->http;
+    call->state = exchange;
+    call->on_hangup = on_hangup;
+    return exchange;
+}
+
+static void on_wake(void *context)
+{
+    const struct exchange *exchange = context;
+    http_wake(exchange->http);
+}
+
+static void on_done(void *context, json_t *entry, const struct error *err)
+{
+    struct rest_call *call = exchange_end(context);
+    if (err)
+        rest_reply_error(call, err);
+    else
+        rest_reply(call, 200, entry);
+}
+
+static ssize_t on_body_wanted(void *context, char *space, size_t size)
+{
+    const struct exchange *exchange = context;
+    return files_read(exchange->transfer, space, size);
+}
+
+static void on_body_sent(void *context)
+{
+    (void)exchange_end(context);
+}
+
+static void refuse_range(struct rest_call *call, uint64_t size_bytes)
+{
+    struct error err;
+    auto_free char *header = memory_format("bytes */%" PRIu64, size_bytes);
+    http_add_header(call->http, "Content-Range", header);
+    (void)error_refuse(&err, ERROR_INVALID_ARGUMENT,
+                       "the range holds none of the %" PRIu64 " bytes of %s", size_bytes,
+                       fields_string(call->query, "path", ""));
+    rest_reply_error_as(call, 416, &err);
+}
+
+static void on_download_ready(void *context, uint64_t size_bytes)
+{
+    static const struct http_source source = {on_body_wanted, on_body_sent};
+    struct exchange *exchange = context;
+    struct range range = range_fit(exchange->range, size_bytes);
+    bool partial = range.kind != RANGE_WHOLE;
+    if (partial && !range.count) {
+        refuse_range(exchange_end(exchange), size_bytes);
+        return;
+    }
+    struct http_request *http = rest_detach(take_ptr(&exchange->call));
+    if (partial) {
+        auto_free char *header =
+            memory_format("bytes %" PRIu64 "-%" PRIu64 "/%" PRIu64, range.offset,
+                          range.offset + range.count - 1, size_bytes);
+        http_add_header(http, "Content-Range", header);
+    }
+    http_add_header(http, "Accept-Ranges", "bytes");
+    /* A session wrote these bytes, and a browser must not take them for a page of the API's. */
+    http_add_header(http, "X-Content-Type-Options", "nosniff");
+    http_respond_stream(http, partial ? 206 : 200, "application/octet-stream", (int64_t)range.count,
+                        &source, exchange);
+}
+
+void rest_file_download(struct rest_call *call)
+{
+    static const struct files_transfer_events events = {on_download_ready, on_wake, on_done};
+    struct exchange *exchange = exchange_new(call);
+    struct error err;
+    /* No validator is given out, so an If-Range never holds, and that asks for the whole file. */
+    if (!http_header(call->http, "If-Range"))
+        exchange->range = range_parse(http_header(call->http, "Range"));
+    if (files_download(call->session, call->query, exchange->range, &events, exchange,
+                       &exchange->transfer, &err) < 0)
+        on_done(exchange, NULL, &err);
+}
+
+static size_t on_body_data(void *context, const char *data, size_t size)
+{
+    const struct exchange *exchange = context;
+    return files_write(exchange->transfer, data, size);
+}
+
+static void on_body_end(void *context)
+{
+    struct exchange *exchange = context;
+    /* The whole file has come, so it is written whether or not the client waits to hear. */
+    exchange->call->on_hangup = NULL;
+    files_commit(exchange->transfer);
+}
+
+static void on_upload_ready(void *context, uint64_t size_bytes)
+{
+    static const struct http_sink sink = {on_body_data, on_body_end};
+    (void)size_bytes;
+    struct exchange *exchange = context;
+    http_receive(exchange->http, &sink, exchange);
+}
+
+void rest_file_upload(struct rest_call *call)
+{
+    static const struct files_transfer_events events = {on_upload_ready, on_wake, on_done};
+    struct error err;
+    /* RFC 9110 asks for this: the part would otherwise replace the whole file. */
+    if (http_header(call->http, "Content-Range")) {
+        (void)error_refuse(&err, ERROR_INVALID_ARGUMENT,
+                           "an upload is a whole file, and takes no Content-Range");
+        rest_reply_error(call, &err);
+        return;
+    }
+    struct exchange *exchange = exchange_new(call);
+    if (files_upload(call->session, &call->actor, call->query, http_body_size(call->http), &events,
+                     exchange, &exchange->transfer, &err) < 0)
+        on_done(exchange, NULL, &err);
+}

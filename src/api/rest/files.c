@@ -1,0 +1,101 @@
+/* The file routes. */
+#include "file_transfers.h"
+#include "routes.h"
+
+#include "hutch/core/files.h"
+
+static void on_done(void *context, json_t *result, const struct error *err)
+{
+    struct rest_call *call = context;
+    files_job_close(call->state);
+    if (err)
+        rest_reply_error(call, err);
+    else if (result)
+        rest_reply(call, 200, result);
+    else
+        rest_reply_empty(call);
+}
+
+static void on_hangup(struct rest_call *call)
+{
+    files_job_close(call->state);
+    rest_file_abandon(call);
+}
+
+static void start(struct rest_call *call, enum files_operation operation, const json_t *request)
+{
+    struct error err;
+    struct files_job *job = NULL;
+    if (files_start(call->session, &call->actor, operation, request, on_done, call, &job, &err) <
+        0) {
+        rest_reply_error(call, &err);
+        return;
+    }
+    call->state = job;
+    call->on_hangup = on_hangup;
+}
+
+/* `user` and `allow_protected` may stand in the query too, as they do for every other file call. */
+static void start_from_body(struct rest_call *call, enum files_operation operation)
+{
+    const char *name = NULL;
+    json_t *value = NULL;
+    json_object_foreach (call->query, name, value) {
+        const json_t *in_body = fields_get(call->body, name);
+        if (in_body && !json_equal(in_body, value)) {
+            struct error err;
+            (void)error_refuse(&err, ERROR_INVALID_ARGUMENT,
+                               "%s has one value in the query and another in the body", name);
+            rest_reply_error(call, &err);
+            return;
+        }
+        (void)json_object_set(call->body, name, value);
+    }
+    start(call, operation, call->body);
+}
+
+static void handle_stat(struct rest_call *call)
+{
+    start(call, FILES_STAT, call->query);
+}
+
+static void handle_list(struct rest_call *call)
+{
+    start(call, FILES_LIST, call->query);
+}
+
+static void handle_delete(struct rest_call *call)
+{
+    start(call, FILES_DELETE, call->query);
+}
+
+static void handle_mkdir(struct rest_call *call)
+{
+    start_from_body(call, FILES_MKDIR);
+}
+
+static void handle_move(struct rest_call *call)
+{
+    start_from_body(call, FILES_MOVE);
+}
+
+static void handle_copy(struct rest_call *call)
+{
+    start_from_body(call, FILES_COPY);
+}
+
+const struct rest_route rest_file_routes[] = {
+    {"GET", "/v1/sessions/{session}/files", rest_file_download, files_path_fields},
+    {"PUT", "/v1/sessions/{session}/files", rest_file_upload, files_upload_fields,
+     .flags = REST_RAW_BODY},
+    {"DELETE", "/v1/sessions/{session}/files", handle_delete, files_delete_fields},
+    {"GET", "/v1/sessions/{session}/files/stat", handle_stat, files_path_fields},
+    {"GET", "/v1/sessions/{session}/files/list", handle_list, files_list_fields},
+    {"POST", "/v1/sessions/{session}/files/mkdir", handle_mkdir, files_writer_fields,
+     files_mkdir_fields},
+    {"POST", "/v1/sessions/{session}/files/move", handle_move, files_writer_fields,
+     files_move_fields},
+    {"POST", "/v1/sessions/{session}/files/copy", handle_copy, files_writer_fields,
+     files_move_fields},
+    {0},
+};

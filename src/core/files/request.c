@@ -1,0 +1,121 @@
+#include "request.h"
+
+#include "hutch/base/log.h"
+#include "hutch/core/core.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+enum {
+    MAX_USER_BYTES = 63,
+    MAX_MODE_DIGITS = 5
+};
+
+static const char *check_mode(const char *text)
+{
+    size_t digits = strspn(text, "01234567");
+    if (digits && digits <= MAX_MODE_DIGITS && !text[digits] && strtoul(text, NULL, 8) <= ALLPERMS)
+        return NULL;
+    return "must be an octal mode, like \"0644\"";
+}
+
+static const char *check_list_glob(const char *text)
+{
+    return text[0] == '/' ? "must be relative to the directory in path" : NULL;
+}
+
+#define PATH_FIELD(name) name, FIELD_STRING, .required = true, .min = 1, .max = FILES_MAX_PATH_BYTES
+
+const struct field files_reader_fields[] = {
+    {"user", FIELD_STRING, .min = 1, .max = MAX_USER_BYTES},
+    {0},
+};
+
+const struct field files_writer_fields[] = {
+    {.type = FIELD_INCLUDE, .members = files_reader_fields},
+    {"allow_protected", FIELD_BOOLEAN},
+    {0},
+};
+
+const struct field files_target_fields[] = {
+    {PATH_FIELD("path")},
+    {"mode", FIELD_STRING, .rule = check_mode},
+    {0},
+};
+
+const struct field files_path_fields[] = {
+    {PATH_FIELD("path")},
+    {.type = FIELD_INCLUDE, .members = files_reader_fields},
+    {0},
+};
+
+const struct field files_upload_fields[] = {
+    {.type = FIELD_INCLUDE, .members = files_target_fields},
+    {.type = FIELD_INCLUDE, .members = files_writer_fields},
+    {0},
+};
+
+const struct field files_list_fields[] = {
+    {"path", FIELD_STRING, .max = FILES_MAX_PATH_BYTES},
+    {"depth", FIELD_INTEGER, .min = 1, .max = WORKER_MAX_DEPTH},
+    {"glob", FIELD_STRING, .max = FILES_MAX_GLOB_BYTES, .rule = check_list_glob},
+    {"limit", FIELD_INTEGER, .min = 1, .max = FILES_MAX_LIMIT},
+    {"cursor", FIELD_STRING, .max = FILES_MAX_CURSOR_BYTES},
+    {.type = FIELD_INCLUDE, .members = files_reader_fields},
+    {0},
+};
+
+const struct field files_delete_fields[] = {
+    {PATH_FIELD("path")},
+    {"recursive", FIELD_BOOLEAN},
+    {.type = FIELD_INCLUDE, .members = files_writer_fields},
+    {0},
+};
+
+const struct field files_mkdir_fields[] = {
+    {PATH_FIELD("path")},
+    {.type = FIELD_INCLUDE, .members = files_writer_fields},
+    {0},
+};
+
+const struct field files_move_fields[] = {
+    {PATH_FIELD("from")},
+    {PATH_FIELD("to")},
+    {"overwrite", FIELD_BOOLEAN},
+    {.type = FIELD_INCLUDE, .members = files_writer_fields},
+    {0},
+};
+
+uint32_t files_request_mode(const json_t *request)
+{
+    const char *mode = fields_string(request, "mode", NULL);
+    return mode ? (uint32_t)strtoul(mode, NULL, 8) : WORKER_NO_MODE;
+}
+
+struct buffer files_request_begin(enum worker_message type, const char *workdir, uint32_t flags)
+{
+    struct buffer message = {0};
+    wire_begin(&message, type, 0);
+    wire_put_u32(&message, flags);
+    wire_put_string(&message, workdir);
+    return message;
+}
+
+struct buffer files_request_for(const struct session *session, const struct actor *actor,
+                                enum worker_message type, const char *verb, const json_t *request)
+{
+    const char *path = fields_string(request, "path", fields_string(request, "from", ""));
+    const char *to = fields_string(request, "to", NULL);
+    bool allowed = actor && fields_boolean(request, "allow_protected", false);
+    if (allowed)
+        log_info("allow_protected: tenant %s, request %s, session %s: %s %s%s%s", actor->tenant,
+                 actor->request_id, session_id(session), verb, path, to ? " to " : "",
+                 to ? to : "");
+    struct buffer message =
+        files_request_begin(type, session_workdir(session), allowed ? WORKER_ALLOW_PROTECTED : 0);
+    wire_put_string(&message, path);
+    if (to)
+        wire_put_string(&message, to);
+    return message;
+}

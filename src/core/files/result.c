@@ -1,0 +1,80 @@
+#include "result.h"
+
+#include "request.h"
+
+#include "hutch/base/number.h"
+#include "hutch/base/utf8.h"
+#include "hutch/core/text.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+static const char *type_name(uint32_t mode)
+{
+    return S_ISREG(mode)   ? "file"
+           : S_ISDIR(mode) ? "directory"
+           : S_ISLNK(mode) ? "symlink"
+                           : "other";
+}
+
+static json_t *mode_text(uint32_t mode)
+{
+    return json_sprintf("%04o", mode & ALLPERMS);
+}
+
+json_t *files_result_entry(struct wire_reader *result)
+{
+    const char *path = wire_get_string(result);
+    uint32_t mode = wire_get_u32(result);
+    uint64_t size_bytes = number_min(wire_get_u64(result), INT64_MAX);
+    int64_t modified_ms = (int64_t)wire_get_u64(result);
+    const char *owner = wire_get_string(result);
+    const char *link_target = wire_get_string(result);
+    const char *slash = strrchr(path, '/');
+    return json_pack("{so so ss sI so so so so*}", "path", text_string(path), "name",
+                     text_string(slash && slash[1] ? slash + 1 : path), "type", type_name(mode),
+                     "size_bytes", (json_int_t)size_bytes, "mode", mode_text(mode), "owner",
+                     text_string(owner), "modified_at", text_time(modified_ms), "link_target",
+                     S_ISLNK(mode) ? text_string(link_target) : NULL);
+}
+
+static json_t *read_series(struct wire_reader *result, json_t *(*read_item)(struct wire_reader *),
+                           size_t max_count)
+{
+    json_t *items = json_array();
+    while (wire_get_u32(result)) {
+        if (json_array_size(items) == max_count ||
+            json_array_append_new(items, read_item(result)) < 0)
+            result->failed = true;
+    }
+    return items;
+}
+
+json_t *files_result_listing(struct wire_reader *result)
+{
+    json_t *entries = read_series(result, files_result_entry, FILES_MAX_LIMIT);
+    const char *cursor = wire_get_string(result);
+    return json_pack("{so so}", "entries", entries, "next_cursor",
+                     text_string(*cursor ? cursor : NULL));
+}
+
+static json_t *read_collected_file(struct wire_reader *result)
+{
+    const char *path = wire_get_string(result);
+    uint32_t mode = wire_get_u32(result);
+    auto_buffer struct buffer content = {0};
+    for (size_t size = 1; size;) {
+        const char *piece = wire_get_bytes(result, &size);
+        buffer_append(&content, piece, size);
+    }
+    enum text_encoding encoding = utf8_valid(content.data, content.size) ? TEXT_UTF8 : TEXT_BASE64;
+    return json_pack("{so so ss so*}", "path", text_string(path), "content",
+                     text_encode(content.data, content.size, encoding), "encoding",
+                     text_encoding_names[encoding], "mode",
+                     mode & S_IXUSR ? mode_text(mode & ACCESSPERMS) : NULL);
+}
+
+json_t *files_result_collected(struct wire_reader *result)
+{
+    return read_series(result, read_collected_file, WORKER_MAX_COLLECTED_FILES);
+}

@@ -1,0 +1,13 @@
+/* From a worker's results to JSON. Nothing in them is trusted: a bad one sets the reader's
+ * `failed`, and what is returned is then only to be freed. Safe on the thread pool. */
+#pragma once
+
+#include "hutch/wire/message.h"
+
+#include <jansson.h>
+
+json_t *files_result_entry(struct wire_reader *result);
+/* {entries, next_cursor} */
+json_t *files_result_listing(struct wire_reader *result);
+/* [{path, content, encoding, mode?}] */
+json_t *files_result_collected(struct wire_reader *result);

@@ -1,0 +1,275 @@
+/* Uploads and downloads: a job, and a pipe to its worker that holds the faster side back. */
+#include "job.h"
+#include "request.h"
+#include "result.h"
+
+#include "hutch/base/fd.h"
+#include "hutch/base/memory.h"
+#include "hutch/base/number.h"
+#include "hutch/core/core.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+enum {
+    /* All the daemon's pipes share one allowance, 64 MiB by default, past which new ones are tiny.
+     * So only a large transfer gets a larger pipe, and not the largest. */
+    SMALL_PIPE_BYTES = 64 * 1024,
+    LARGE_PIPE_BYTES = 256 * 1024,
+    /* A session can stop its worker, and a client that is held back cannot be seen to leave. */
+    STALL_S = 120,
+};
+
+enum transfer_state {
+    TRANSFER_OPENING,
+    TRANSFER_FLOWING,
+    TRANSFER_COMMITTED,
+    TRANSFER_FAILED
+};
+
+struct files_transfer {
+    struct files_transfer_events events;
+    void *context;
+    bool is_upload;
+    enum transfer_state state;
+    struct files_job *job;
+    struct range range; /* Its count is what is left of a download. */
+    uint64_t written_bytes;
+    int pipe_fd;
+    uv_poll_t poll;
+    uv_timer_t stall;
+    int open_handles;
+};
+
+static void on_handle_closed(uv_handle_t *handle)
+{
+    struct files_transfer *transfer = handle->data;
+    if (--transfer->open_handles == 0)
+        free(transfer);
+}
+
+static void close_pipe(struct files_transfer *transfer)
+{
+    if (transfer->pipe_fd >= 0)
+        uv_close((uv_handle_t *)&transfer->poll, on_handle_closed);
+    fd_close(&transfer->pipe_fd);
+}
+
+void files_transfer_close(struct files_transfer *transfer)
+{
+    if (!transfer)
+        return;
+    files_job_close(transfer->job);
+    close_pipe(transfer);
+    uv_close((uv_handle_t *)&transfer->stall, on_handle_closed);
+}
+
+static void fail(struct files_transfer *transfer, const struct error *err)
+{
+    bool is_being_read = !transfer->is_upload && transfer->state == TRANSFER_FLOWING;
+    transfer->state = TRANSFER_FAILED;
+    files_job_close(take_ptr(&transfer->job));
+    close_pipe(transfer);
+    (void)uv_timer_stop(&transfer->stall);
+    if (is_being_read)
+        transfer->events.on_wake(transfer->context);
+    else
+        transfer->events.on_done(transfer->context, NULL, err);
+}
+
+static void on_stall(uv_timer_t *timer)
+{
+    struct error err;
+    (void)error_refuse(&err, ERROR_UNAVAILABLE, "the session's file worker did nothing for %d s",
+                       STALL_S);
+    fail(timer->data, &err);
+}
+
+static void expect_worker(struct files_transfer *transfer)
+{
+    (void)uv_timer_start(&transfer->stall, on_stall, STALL_S * 1000, 0);
+}
+
+static void on_pipe(uv_poll_t *poll, int status, int events)
+{
+    (void)status;
+    (void)events;
+    struct files_transfer *transfer = poll->data;
+    (void)uv_poll_stop(poll);
+    (void)uv_timer_stop(&transfer->stall);
+    transfer->events.on_wake(transfer->context);
+}
+
+static void await_pipe(struct files_transfer *transfer, int event)
+{
+    (void)uv_poll_start(&transfer->poll, event, on_pipe);
+    expect_worker(transfer);
+}
+
+static void fit_pipe(const struct files_transfer *transfer, uint64_t size_bytes)
+{
+    if (size_bytes > SMALL_PIPE_BYTES)
+        (void)fcntl(transfer->pipe_fd, F_SETPIPE_SZ, LARGE_PIPE_BYTES);
+}
+
+static void on_ready(void *context, uint64_t size_bytes)
+{
+    struct files_transfer *transfer = context;
+    transfer->state = TRANSFER_FLOWING;
+    (void)uv_timer_stop(&transfer->stall);
+    if (!transfer->is_upload) {
+        transfer->range = range_fit(transfer->range, size_bytes);
+        fit_pipe(transfer, transfer->range.count);
+    }
+    transfer->events.on_ready(transfer->context, size_bytes);
+}
+
+static void on_job_done(void *context, json_t *result, const struct error *err)
+{
+    struct files_transfer *transfer = context;
+    if (err) {
+        fail(transfer, err);
+    } else if (transfer->state == TRANSFER_COMMITTED) {
+        (void)uv_timer_stop(&transfer->stall);
+        transfer->events.on_done(transfer->context, result, NULL);
+    } else if (transfer->is_upload) {
+        struct error early;
+        json_decref(result);
+        (void)error_refuse(&early, ERROR_INTERNAL, "the session's file worker finished too soon");
+        fail(transfer, &early);
+    }
+}
+
+/* Returns the worker's end, which blocks. */
+static int open_pipe(uv_loop_t *loop, struct files_transfer *transfer)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return -errno;
+    auto_close int ours = ends[transfer->is_upload];
+    auto_close int theirs = ends[!transfer->is_upload];
+    /* This makes our end non-blocking. */
+    int rc = uv_poll_init(loop, &transfer->poll, ours);
+    if (rc < 0)
+        return rc;
+    transfer->poll.data = transfer;
+    transfer->open_handles++;
+    transfer->pipe_fd = take_fd(&ours);
+    return take_fd(&theirs);
+}
+
+static int start_job(struct session *session, const json_t *request, struct buffer *message,
+                     struct files_transfer *transfer, struct error *err)
+{
+    int fd = open_pipe(session_loop(session), transfer);
+    if (fd < 0) {
+        (void)error_set(err, fd, "make a pipe for the transfer");
+        err->code = ERROR_UNAVAILABLE;
+        return fd;
+    }
+    bool is_upload = transfer->is_upload;
+    const struct files_plan plan = {
+        .worker = {fields_string(request, "user", NULL), is_upload ? fd : -1, is_upload ? -1 : fd},
+        .max_result_bytes = is_upload ? FILES_MAX_ENTRY_BYTES : 0,
+        .convert = is_upload ? files_result_entry : NULL,
+        .on_ready = on_ready,
+        .on_done = on_job_done,
+        .context = transfer,
+    };
+    return files_job_start(session, &plan, message, &transfer->job, err);
+}
+
+static int start(struct session *session, const json_t *request, struct buffer *message,
+                 const struct files_transfer *model, struct files_transfer **started,
+                 struct error *err)
+{
+    struct files_transfer *transfer = memory_alloc(sizeof(*transfer));
+    *transfer = *model;
+    transfer->pipe_fd = -1;
+    (void)uv_timer_init(session_loop(session), &transfer->stall);
+    transfer->stall.data = transfer;
+    transfer->open_handles = 1;
+    int rc = start_job(session, request, message, transfer, err);
+    if (rc < 0) {
+        files_transfer_close(transfer);
+        return rc;
+    }
+    expect_worker(transfer);
+    *started = transfer;
+    return 0;
+}
+
+int files_download(struct session *session, const json_t *request, struct range range,
+                   const struct files_transfer_events *events, void *context,
+                   struct files_transfer **transfer, struct error *err)
+{
+    auto_buffer struct buffer message =
+        files_request_for(session, NULL, WORKER_READ, "read", request);
+    range_put(&message, range);
+    const struct files_transfer model = {.events = *events, .context = context, .range = range};
+    return start(session, request, &message, &model, transfer, err);
+}
+
+ssize_t files_read(struct files_transfer *transfer, char *space, size_t size)
+{
+    if (!transfer->range.count)
+        return 0;
+    if (transfer->state != TRANSFER_FLOWING)
+        return -EIO;
+    ssize_t got = read(transfer->pipe_fd, space, number_min(size, transfer->range.count));
+    if (got < 0 && errno == EAGAIN) {
+        await_pipe(transfer, UV_READABLE);
+        return -EAGAIN;
+    }
+    if (got <= 0)
+        return -EIO;
+    transfer->range.count -= (uint64_t)got;
+    return got;
+}
+
+int files_upload(struct session *session, const struct actor *actor, const json_t *request,
+                 int64_t size_bytes, const struct files_transfer_events *events, void *context,
+                 struct files_transfer **transfer, struct error *err)
+{
+    uint64_t announced = size_bytes < 0 ? WORKER_NO_SIZE : (uint64_t)size_bytes;
+    auto_buffer struct buffer message =
+        files_request_for(session, actor, WORKER_WRITE, "write", request);
+    wire_put_u32(&message, files_request_mode(request));
+    wire_put_u64(&message, announced);
+    const struct files_transfer model = {.events = *events, .context = context, .is_upload = true};
+    int rc = start(session, request, &message, &model, transfer, err);
+    if (rc == 0)
+        fit_pipe(*transfer, announced);
+    return rc;
+}
+
+size_t files_write(struct files_transfer *transfer, const char *data, size_t size)
+{
+    if (transfer->state != TRANSFER_FLOWING)
+        return 0;
+    ssize_t written = write(transfer->pipe_fd, data, size);
+    if (written < 0 && errno != EAGAIN) {
+        /* The worker has left the pipe, and its own message will say why. */
+        expect_worker(transfer);
+        return 0;
+    }
+    size_t taken = written < 0 ? 0 : (size_t)written;
+    transfer->written_bytes += taken;
+    if (taken < size)
+        await_pipe(transfer, UV_WRITABLE);
+    return taken;
+}
+
+void files_commit(struct files_transfer *transfer)
+{
+    if (transfer->state != TRANSFER_FLOWING)
+        return;
+    struct buffer message = {0};
+    wire_begin(&message, WORKER_COMMIT, 0);
+    wire_put_u64(&message, transfer->written_bytes);
+    transfer->state = TRANSFER_COMMITTED;
+    files_job_send(transfer->job, &message);
+    close_pipe(transfer);
+    expect_worker(transfer);
+}

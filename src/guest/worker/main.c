@@ -1,0 +1,44 @@
+/* hutch-worker: serves one file request inside a session, with the rights of one of its users. */
+#include "operations.h"
+
+#include "hutch/base/memory.h"
+
+static const struct {
+    enum worker_message type;
+    int (*run)(struct request *request, struct error *err);
+} operations[] = {
+    {WORKER_READ, operation_read},       {WORKER_WRITE, operation_write},
+    {WORKER_STAT, operation_stat},       {WORKER_LIST, operation_list},
+    {WORKER_DELETE, operation_delete},   {WORKER_MKDIR, operation_mkdir},
+    {WORKER_MOVE, operation_move},       {WORKER_COPY, operation_copy},
+    {WORKER_PREPARE, operation_prepare}, {WORKER_UNPACK, operation_unpack},
+    {WORKER_COLLECT, operation_collect},
+};
+
+static int serve(struct request *request, struct error *err)
+{
+    request->allow_protected = wire_get_u32(&request->fields) & WORKER_ALLOW_PROTECTED;
+    request->workdir = wire_get_string(&request->fields);
+    for (size_t i = 0; i < COUNT_OF(operations); i++)
+        if (operations[i].type == request->fields.type)
+            return operations[i].run(request, err);
+    return error_refuse(err, ERROR_UNSUPPORTED, "the worker does not know request %u",
+                        request->fields.type);
+}
+
+int main(void)
+{
+    struct request request = {0};
+    struct error err = {0};
+    request_catch_signals();
+    if (request_receive(&request.fields) < 0)
+        return EXIT_FAILURE;
+    int rc = serve(&request, &err);
+    /* After a cancellation the loop either listens no more, or knows the cause better. */
+    if (rc >= 0)
+        rc = request_succeed(&request);
+    else if (!request_cancelled())
+        rc = wire_send_error(WORKER_SOCKET_FD, 0, &err);
+    buffer_free(&request.result);
+    return rc < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+}

@@ -1,0 +1,16 @@
+/* What a worker can be asked to do. hutch/wire/worker.h gives the fields and the result of each. */
+#pragma once
+
+#include "request.h"
+
+int operation_read(struct request *request, struct error *err);
+int operation_write(struct request *request, struct error *err);
+int operation_stat(struct request *request, struct error *err);
+int operation_list(struct request *request, struct error *err);
+int operation_delete(struct request *request, struct error *err);
+int operation_mkdir(struct request *request, struct error *err);
+int operation_move(struct request *request, struct error *err);
+int operation_copy(struct request *request, struct error *err);
+int operation_prepare(struct request *request, struct error *err);
+int operation_unpack(struct request *request, struct error *err);
+int operation_collect(struct request *request, struct error *err);

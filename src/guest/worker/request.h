@@ -1,0 +1,32 @@
+/* The one request that a worker serves, and its line to the loop. The loop is trusted, so a field
+ * that is missing reads as empty and fails as any other bad value would. */
+#pragma once
+
+#include "hutch/wire/worker.h"
+
+struct request {
+    struct wire_reader fields; /* Those that follow the common ones. */
+    const char *workdir;
+    bool allow_protected;
+    struct buffer result; /* Fields that have not been sent yet. */
+};
+
+/* From now on SIGTERM cancels the request instead of ending the process. */
+void request_catch_signals(void);
+
+/* Every loop that can last must ask, and clean up as after any other failure. */
+bool request_cancelled(void);
+
+/* Waits for a message. The first stays valid for good, and a later one until the next call. */
+int request_receive(struct wire_reader *message);
+
+/* The fields that were too many for a message, and came as a file on standard input. */
+int request_map_input(struct wire_reader *fields, struct error *err);
+
+int request_send_ready(uint64_t size_bytes);
+
+/* Sends the result so far once it fills a message, so that a large one takes no memory here. */
+int request_drain(struct request *request);
+
+/* Sends the rest of the result and WIRE_OK. */
+int request_succeed(struct request *request);

@@ -1,0 +1,106 @@
+/* Writing files: an upload from the pipe, and the files that a run brings along. */
+#include "content.h"
+#include "entry.h"
+#include "failure.h"
+#include "operations.h"
+#include "protected.h"
+#include "replace.h"
+
+#include "hutch/base/fd.h"
+
+#include <errno.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+static int check_file_name(const char *text, struct error *err)
+{
+    if (!path_names_directory(text))
+        return 0;
+    int rc =
+        error_refuse(err, ERROR_INVALID_ARGUMENT, "cannot write %s: it names a directory", text);
+    return error_hint(err, rc, "End the path with the file's own name.");
+}
+
+static int check_room(int fd, uint64_t size_bytes)
+{
+    struct statvfs disk;
+    if (size_bytes == WORKER_NO_SIZE || fstatvfs(fd, &disk) < 0 || !disk.f_blocks || !disk.f_frsize)
+        return 0;
+    return size_bytes / disk.f_frsize > disk.f_bfree ? -ENOSPC : 0;
+}
+
+static int receive_content(int fd, uint64_t size_bytes)
+{
+    int rc = check_room(fd, size_bytes);
+    if (rc == 0)
+        rc = request_send_ready(0);
+    if (rc < 0)
+        return rc;
+    int64_t count = content_relay(STDIN_FILENO, fd, UINT64_MAX);
+    if (count < 0)
+        return (int)count;
+    struct wire_reader commit;
+    rc = request_receive(&commit);
+    if (rc < 0)
+        return rc;
+    return commit.type == WORKER_COMMIT && wire_get_u64(&commit) == (uint64_t)count ? 0 : -EPROTO;
+}
+
+int operation_write(struct request *request, struct error *err)
+{
+    const char *text = wire_get_string(&request->fields);
+    uint32_t mode = wire_get_u32(&request->fields);
+    uint64_t size_bytes = wire_get_u64(&request->fields);
+    auto_path struct path path = {0};
+    auto_replacement struct replacement file = {.fd = -1};
+    if (check_file_name(text, err) < 0 ||
+        protected_resolve(request, text, PATH_FOLLOW_LAST, &path, err) < 0 ||
+        replace_begin(&file, path.real, mode, err) < 0)
+        return -EINVAL;
+    int rc = receive_content(file.fd, size_bytes);
+    if (rc < 0)
+        return failure_describe(err, rc, "write", path.real);
+    rc = replace_commit(&file, err);
+    return rc < 0 ? rc : entry_put_path(request, path.real, err);
+}
+
+static int write_whole(const char *path, uint32_t mode, const char *data, size_t size,
+                       struct error *err)
+{
+    auto_replacement struct replacement file = {.fd = -1};
+    int rc = replace_begin(&file, path, mode, err);
+    if (rc < 0)
+        return rc;
+    rc = request_cancelled() ? -ECANCELED : fd_write_all(file.fd, data, size);
+    return rc < 0 ? failure_describe(err, rc, "write", path) : replace_commit(&file, err);
+}
+
+/* With a set, only gathers the protected paths into it. */
+static int unpack(const struct request *request, struct wire_reader files,
+                  struct protected_set *set, struct error *err)
+{
+    while (wire_get_u32(&files)) {
+        size_t size = 0;
+        const char *text = wire_get_string(&files);
+        uint32_t mode = wire_get_u32(&files);
+        const char *data = wire_get_bytes(&files, &size);
+        auto_path struct path path = {0};
+        if (check_file_name(text, err) < 0 ||
+            path_resolve(request, text, PATH_FOLLOW_LAST, &path, err) < 0)
+            return -EINVAL;
+        if (set)
+            protected_add(set, &path);
+        else if (write_whole(path.real, mode, data, size, err) < 0)
+            return -EINVAL;
+    }
+    return set ? protected_verdict(set, err) : 0;
+}
+
+int operation_unpack(struct request *request, struct error *err)
+{
+    struct wire_reader files;
+    auto_protected struct protected_set set = protected_begin(request);
+    if (request_map_input(&files, err) < 0 || unpack(request, files, &set, err) < 0)
+        return -EINVAL;
+    return unpack(request, files, NULL, err);
+}
