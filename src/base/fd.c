@@ -114,16 +114,36 @@ int fd_read_text(int dir_fd, const char *path, char *text, size_t size)
     return (int)got;
 }
 
-int fd_read_number(int dir_fd, const char *path, const char *key, uint64_t *value)
+int fd_reread_number(int fd, const char *key, uint64_t *value)
 {
     char text[4 * KIB];
-    int rc = fd_read_text(dir_fd, path, text, sizeof(text));
-    if (rc < 0)
-        return rc;
+    ssize_t got = pread(fd, text, sizeof(text) - 1, 0);
+    if (got < 0)
+        return -errno;
+    text[got] = '\0';
     if (key)
         return number_find(text, key, value);
     text[strcspn(text, " \t\n")] = '\0';
     return number_parse(text, value);
+}
+
+int fd_read_number(int dir_fd, const char *path, const char *key, uint64_t *value)
+{
+    auto_close int fd = fd_open(dir_fd, path, O_RDONLY, 0);
+    return fd < 0 ? fd : fd_reread_number(fd, key, value);
+}
+
+int fd_replace_file(const char *path, mode_t mode, const void *data, size_t size)
+{
+    auto_free char *draft = memory_format("%s.new", path);
+    (void)unlink(draft);
+    auto_close int fd = fd_open(AT_FDCWD, draft, O_WRONLY | O_CREAT | O_EXCL, mode);
+    int rc = fd < 0 ? fd : fd_write_all(fd, data, size);
+    if (rc == 0 && (fsync(fd) < 0 || rename(draft, path) < 0))
+        rc = -errno;
+    if (rc < 0)
+        (void)unlink(draft);
+    return rc;
 }
 
 int fd_write_text(int dir_fd, const char *path, const char *format, ...)

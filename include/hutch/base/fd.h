@@ -44,6 +44,12 @@ int fd_read_text(int dir_fd, const char *path, char *text, size_t size);
 /* The number in a small kernel file: the one after `key`, or with no key the first. */
 int fd_read_number(int dir_fd, const char *path, const char *key, uint64_t *value);
 
+/* The same, for a file that is kept open. */
+int fd_reread_number(int fd, const char *key, uint64_t *value);
+
+/* Puts a file in place whole or not at all, and synced. For a directory that only we write. */
+int fd_replace_file(const char *path, mode_t mode, const void *data, size_t size);
+
 /* One write to a kernel file that exists. */
 int fd_write_text(int dir_fd, const char *path, const char *format, ...)
     __attribute__((format(printf, 3, 4)));

@@ -1,0 +1,151 @@
+/* What the loop and a session's init say to each other.
+ *
+ * Init greets each connection with INIT_HELLO. After that it only answers: one WIRE_OK or
+ * WIRE_ERROR for each request whose tag is not 0. So the loop decides how much it is sent, and
+ * anything else is a breach that ends the session.
+ *
+ * An init outlives the daemon that started it. A change that an older init would misread needs a
+ * new version, and the loop must go on speaking the older ones. */
+#pragma once
+
+#include "hutch/wire/message.h"
+
+#include <linux/capability.h>
+
+#define PROCESS_ID_PREFIX "proc"
+
+enum {
+    INIT_VERSION = 1,
+    INIT_MAX_PROCESSES = 256,
+    INIT_MAX_LOG_BYTES = 32 * 1024 * 1024,
+    INIT_MAX_WAITERS = 2048,
+    INIT_INLINE_OUTPUT_BYTES = 16 * 1024,
+    /* The kernel's limit on one argument or variable, with its NUL. */
+    INIT_MAX_ARGUMENT_BYTES = 128 * 1024,
+};
+
+/* The descriptors that the launcher gives init. 0 to 2 are /dev/null. */
+enum init_fd {
+    INIT_FD_CONNECTION = 3,
+    INIT_FD_LISTENER,
+    INIT_FD_JOBS,          /* The directory of the cgroup `jobs`. */
+    INIT_FD_MEMORY_EVENTS, /* Has a line "oom_kill N". */
+    INIT_FD_PIDS_EVENTS,   /* Has a line "max N". */
+    INIT_FD_MEMORY_TASKS,  /* These two are open only where the controller is on cgroup v1. */
+    INIT_FD_PIDS_TASKS,
+    INIT_FD_PROGRAM,
+    INIT_FD_COUNT,
+};
+
+/* What the session's root has, within its user namespace. Init has more, which is what stops root
+ * from changing init's priority or affinity. */
+#define ROOT_CAPABILITIES                                                                          \
+    (1U << CAP_CHOWN | 1U << CAP_DAC_OVERRIDE | 1U << CAP_FOWNER | 1U << CAP_FSETID |              \
+     1U << CAP_KILL | 1U << CAP_SETGID | 1U << CAP_SETUID | 1U << CAP_NET_BIND_SERVICE)
+#define INIT_CAPABILITIES (ROOT_CAPABILITIES | 1U << CAP_SETPCAP | 1U << CAP_SYS_ADMIN)
+
+enum init_type {
+    INIT_HELLO = WIRE_FIRST_TYPE, /* u32 version */
+    /* A spawn_request. The answer is a process_report. If the id is known, nothing is started and
+     * the request is taken to be about that process. */
+    INIT_SPAWN,
+    INIT_WAIT, /* string id, u64 wait_ms. The answer is a process_report. */
+    /* A read_request. The answer is u64 offset, u32 closed, bytes. The offset is later than the one
+     * asked for if bytes were dropped. */
+    INIT_READ,
+    INIT_KILL,   /* string id, u64 grace_ms. No answer. */
+    INIT_HOLD,   /* string id, u32 flags. Replaces SPAWN_ATTACHED, _HOLD and _FOLLOW. No answer. */
+    INIT_FORGET, /* u32 tag. That request is answered now, with an error. No answer of its own. */
+    /* The answer is u32 commands that run, u64 milliseconds since the last one ended. */
+    INIT_ACTIVITY,
+    /* u64 grace_ms. SIGTERM to all, then SIGKILL; answered when every command has ended. */
+    INIT_TERMINATE,
+};
+
+#define INIT_WAIT_FOREVER UINT64_MAX
+
+enum spawn_flag {
+    SPAWN_ANSWER_AT_START = 1 << 0, /* Otherwise the answer comes at the end. */
+    SPAWN_ATTACHED = 1 << 1,        /* It is killed if this connection closes. */
+    /* Its record stays until INIT_HOLD lets go, or until the answer has carried all its output. */
+    SPAWN_HOLD = 1 << 2,
+    SPAWN_FOLLOW = 1 << 3, /* It waits rather than lose output that the follower has not read. */
+    /* Each of these brings descriptors, in this order. */
+    SPAWN_PROGRAM_FILE = 1 << 4, /* A file with the program message, if that is too long. */
+    SPAWN_INPUT_FILE = 1 << 5,   /* A file to feed to its standard input. */
+    SPAWN_WORKER = 1 << 6,       /* The worker's program and its socket. No output is kept. */
+    SPAWN_STDIN = 1 << 7,
+    SPAWN_STDOUT = 1 << 8,
+};
+
+struct spawn_request {
+    const char *id;
+    uint32_t flags;
+    uint64_t timeout_ms;   /* 0 for none. */
+    uint64_t cpu_limit_ms; /* Likewise. */
+    uint32_t head_bytes;   /* How much of each channel's start and end to keep. */
+    uint32_t tail_bytes;
+    /* A message of its own, read only by the child: string user, string workdir, string cwd, string
+     * script, u32 count and strings of argv, u32 count and strings of the environment. With no
+     * argv, the script is run. */
+    const char *program;
+    size_t program_size;
+};
+
+enum channel { CHANNEL_STDOUT, CHANNEL_STDERR, CHANNEL_COUNT };
+
+struct read_request {
+    const char *id;
+    enum channel channel;
+    uint64_t offset;
+    uint32_t max_bytes;
+    uint64_t wait_ms;
+    bool follower; /* All before `offset` may now be overwritten. */
+};
+
+enum process_status {
+    PROCESS_RUNNING,
+    PROCESS_EXITED,
+    PROCESS_SIGNALED,
+    PROCESS_TIMEOUT,
+    PROCESS_CPU_LIMIT,
+    PROCESS_OUT_OF_MEMORY,
+    PROCESS_CANCELLED,
+    PROCESS_STATUS_COUNT,
+};
+
+/* What happened in the session while the process ran. */
+enum process_sign {
+    SIGN_OOM_KILL = 1 << 0,
+    SIGN_PIDS_LIMIT = 1 << 1,
+    SIGN_DISK_FULL = 1 << 2,
+};
+
+struct process_report {
+    enum process_status status;
+    uint32_t pid;
+    uint32_t exit_code;
+    uint32_t signal;
+    uint32_t signs;
+    uint64_t started_at_ms;
+    uint64_t duration_us;
+    uint64_t cpu_us;
+    uint64_t max_rss_bytes;
+    uint64_t disk_used_bytes;
+    struct {
+        uint64_t total_bytes;
+        const char *data; /* All of it if it has ended and wrote little; otherwise nothing. */
+        size_t size;
+    } output[CHANNEL_COUNT];
+};
+
+/* Each getter fails the reader if a field is out of range. */
+void init_put_spawn(struct buffer *message, const struct spawn_request *request);
+struct spawn_request init_get_spawn(struct wire_reader *reader);
+void init_put_read(struct buffer *message, const struct read_request *request);
+struct read_request init_get_read(struct wire_reader *reader);
+void init_put_report(struct buffer *message, const struct process_report *report);
+struct process_report init_get_report(struct wire_reader *reader);
+
+/* Whether the process has ended and the report carries all that it wrote. */
+bool init_report_is_whole(const struct process_report *report);

@@ -1,0 +1,40 @@
+/* What the loop may ask of the launcher. Things are named by id, never by path.
+ *
+ * Each request brings one descriptor, a socket for its answer: WIRE_OK or WIRE_ERROR, and then the
+ * end of the stream, which says that the job is over. */
+#pragma once
+
+#include "hutch/wire/message.h"
+
+enum launch_type {
+    /* string id, limits. On success the socket is init's first connection, and INIT_HELLO comes in
+     * place of WIRE_OK. After a failure, LAUNCH_STOP or LAUNCH_REMOVE clears what was made. */
+    LAUNCH_CREATE = WIRE_FIRST_TYPE,
+    LAUNCH_RESUME, /* The same, on the disk that the session has. */
+    LAUNCH_LIMIT,  /* string id, limits. */
+    LAUNCH_STOP,   /* string id. Removes all of the session but its disk, whatever is left of it. */
+    LAUNCH_REMOVE, /* string id. The disk too. */
+    LAUNCH_RELOAD, /* WIRE_OK brings a descriptor that holds the loop's configuration. */
+};
+
+enum {
+    LIMIT_MIN_MEMORY_MB = 16,
+    LIMIT_MAX_MEMORY_MB = 4 * 1024 * 1024,
+    LIMIT_MIN_MILLICPUS = 10,
+    LIMIT_MAX_MILLICPUS = 1024 * 1000,
+    LIMIT_MIN_PIDS = 4,
+    LIMIT_MAX_PIDS = 1000 * 1000,
+    LIMIT_MIN_DISK_MB = 16,
+    LIMIT_MAX_DISK_MB = 1024 * 1024,
+};
+
+struct limits {
+    uint32_t memory_mb;
+    uint32_t millicpus;
+    uint32_t pids;
+    uint32_t disk_mb;
+};
+
+void launch_put_limits(struct buffer *message, const struct limits *limits);
+/* Fails the reader if one is out of range. */
+struct limits launch_get_limits(struct wire_reader *reader);

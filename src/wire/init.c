@@ -1,0 +1,117 @@
+#include "hutch/wire/init.h"
+
+#include "hutch/base/id.h"
+
+#include <signal.h>
+
+static uint32_t get_below(struct wire_reader *reader, uint32_t limit)
+{
+    uint32_t value = wire_get_u32(reader);
+    if (value < limit)
+        return value;
+    reader->failed = true;
+    return 0;
+}
+
+/* Sizes and times that are shown as JSON integers, which are signed. */
+static uint64_t get_amount(struct wire_reader *reader)
+{
+    uint64_t value = wire_get_u64(reader);
+    if (value <= INT64_MAX)
+        return value;
+    reader->failed = true;
+    return 0;
+}
+
+void init_put_spawn(struct buffer *message, const struct spawn_request *request)
+{
+    wire_put_string(message, request->id);
+    wire_put_u32(message, request->flags);
+    wire_put_u64(message, request->timeout_ms);
+    wire_put_u64(message, request->cpu_limit_ms);
+    wire_put_u32(message, request->head_bytes);
+    wire_put_u32(message, request->tail_bytes);
+    wire_put_bytes(message, request->program, request->program_size);
+}
+
+struct spawn_request init_get_spawn(struct wire_reader *reader)
+{
+    struct spawn_request request = {.id = wire_get_string(reader)};
+    request.flags = wire_get_u32(reader);
+    request.timeout_ms = wire_get_u64(reader);
+    request.cpu_limit_ms = wire_get_u64(reader);
+    request.head_bytes = get_below(reader, INIT_MAX_LOG_BYTES);
+    request.tail_bytes = get_below(reader, INIT_MAX_LOG_BYTES);
+    request.program = wire_get_bytes(reader, &request.program_size);
+    if (!id_matches(request.id, PROCESS_ID_PREFIX))
+        reader->failed = true;
+    return request;
+}
+
+void init_put_read(struct buffer *message, const struct read_request *request)
+{
+    wire_put_string(message, request->id);
+    wire_put_u32(message, request->channel);
+    wire_put_u64(message, request->offset);
+    wire_put_u32(message, request->max_bytes);
+    wire_put_u64(message, request->wait_ms);
+    wire_put_u32(message, request->follower);
+}
+
+struct read_request init_get_read(struct wire_reader *reader)
+{
+    struct read_request request = {.id = wire_get_string(reader)};
+    request.channel = get_below(reader, CHANNEL_COUNT);
+    request.offset = wire_get_u64(reader);
+    request.max_bytes = get_below(reader, WIRE_MAX_DATA_BYTES + 1);
+    request.wait_ms = wire_get_u64(reader);
+    request.follower = wire_get_u32(reader);
+    return request;
+}
+
+void init_put_report(struct buffer *message, const struct process_report *report)
+{
+    wire_put_u32(message, report->status);
+    wire_put_u32(message, report->pid);
+    wire_put_u32(message, report->exit_code);
+    wire_put_u32(message, report->signal);
+    wire_put_u32(message, report->signs);
+    wire_put_u64(message, report->started_at_ms);
+    wire_put_u64(message, report->duration_us);
+    wire_put_u64(message, report->cpu_us);
+    wire_put_u64(message, report->max_rss_bytes);
+    wire_put_u64(message, report->disk_used_bytes);
+    for (int channel = 0; channel < CHANNEL_COUNT; channel++) {
+        wire_put_u64(message, report->output[channel].total_bytes);
+        wire_put_bytes(message, report->output[channel].data, report->output[channel].size);
+    }
+}
+
+struct process_report init_get_report(struct wire_reader *reader)
+{
+    struct process_report report = {.status = get_below(reader, PROCESS_STATUS_COUNT)};
+    report.pid = wire_get_u32(reader);
+    report.exit_code = get_below(reader, 256);
+    report.signal = get_below(reader, NSIG);
+    report.signs = wire_get_u32(reader);
+    report.started_at_ms = get_amount(reader);
+    report.duration_us = get_amount(reader);
+    report.cpu_us = get_amount(reader);
+    report.max_rss_bytes = get_amount(reader);
+    report.disk_used_bytes = get_amount(reader);
+    for (int channel = 0; channel < CHANNEL_COUNT; channel++) {
+        report.output[channel].total_bytes = get_amount(reader);
+        report.output[channel].data = wire_get_bytes(reader, &report.output[channel].size);
+        if (report.output[channel].size > report.output[channel].total_bytes)
+            reader->failed = true;
+    }
+    return report;
+}
+
+bool init_report_is_whole(const struct process_report *report)
+{
+    for (int channel = 0; channel < CHANNEL_COUNT; channel++)
+        if (report->output[channel].size != report->output[channel].total_bytes)
+            return false;
+    return report->status != PROCESS_RUNNING;
+}
