@@ -1,0 +1,177 @@
+#include "disk.h"
+
+#include "hutch/base/fd.h"
+#include "hutch/base/memory.h"
+#include "hutch/base/process.h"
+#include "hutch/wire/layout.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/loop.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { BLOCK_BYTES = 4096, ATTACH_ATTEMPTS = 10000, DETACH_WAIT_S = 120 };
+
+const char *disk_find_mkfs(void)
+{
+    static const char *const places[] = {"/usr/sbin/mkfs.ext4", "/usr/bin/mkfs.ext4"};
+    for (size_t i = 0; i < COUNT_OF(places); i++)
+        if (access(places[i], X_OK) == 0)
+            return places[i];
+    return NULL;
+}
+
+/* The features are named one by one, since the host's mke2fs.conf may ask for others. The file is
+ * sparse and so reads as zeroes, which is what makes the lazy options safe. */
+static int run_mkfs(const char *path, uint32_t size_mb)
+{
+    static const char features[] = "none,has_journal,ext_attr,dir_index,filetype,extent,64bit,"
+                                   "flex_bg,sparse_super,sparse_super2,large_file,huge_file,"
+                                   "dir_nlink,extra_isize,metadata_csum";
+    const char *mkfs = disk_find_mkfs();
+    if (!mkfs)
+        return -ENOENT;
+    pid_t pid = fork();
+    if (pid == 0) {
+        process_reset_signals();
+        (void)dup2(STDIN_FILENO, STDOUT_FILENO);
+        execle(mkfs, "mkfs.ext4", "-q", "-F", "-m0", "-b4096", "-I256", "-i8192", "-O", features,
+               "-J", size_mb < 256 ? "size=4" : "size=16", "-E",
+               "lazy_itable_init=1,lazy_journal_init=1,nodiscard,num_backup_sb=0", path, NULL,
+               (char *[]){NULL});
+        _exit(EXIT_FAILURE);
+    }
+    int status = 0;
+    if (pid < 0 || waitpid(pid, &status, 0) < 0)
+        return -errno;
+    return status == 0 ? 0 : -EIO;
+}
+
+/* mkfs takes far longer than all the rest of a start, so it runs once for each size. */
+static int open_blank(uint32_t size_mb, struct error *err)
+{
+    auto_free char *path = memory_format(STATE_BLANKS "/%u", size_mb);
+    auto_close int fd = fd_open(AT_FDCWD, path, O_RDONLY, 0);
+    if (fd >= 0)
+        return take_fd(&fd);
+    auto_free char *draft = memory_format("%s.%d", path, getpid());
+    fd = fd_open(AT_FDCWD, draft, O_RDWR | O_CREAT | O_TRUNC, 0600);
+    int rc = fd < 0 ? fd : ftruncate(fd, (off_t)(size_mb * MIB)) < 0 ? -errno : 0;
+    if (rc == 0)
+        rc = run_mkfs(draft, size_mb);
+    if (rc == 0 && rename(draft, path) < 0)
+        rc = -errno;
+    if (rc == 0)
+        return take_fd(&fd);
+    (void)unlink(draft);
+    return error_set(err, rc, "make an empty %u MB filesystem with mkfs.ext4", size_mb);
+}
+
+static int copy_sparse(int from_fd, int to_fd)
+{
+    struct stat status;
+    if (fstat(from_fd, &status) < 0 || ftruncate(to_fd, status.st_size) < 0)
+        return -errno;
+    for (off_t at = 0; (at = lseek(from_fd, at, SEEK_DATA)) >= 0;) {
+        off_t end = lseek(from_fd, at, SEEK_HOLE);
+        if (end < 0)
+            return -errno;
+        for (off_t to = at; at < end;) {
+            ssize_t copied = copy_file_range(from_fd, &at, to_fd, &to, (size_t)(end - at), 0);
+            if (copied <= 0)
+                return copied < 0 ? -errno : -EIO;
+        }
+    }
+    return errno == ENXIO ? 0 : -errno;
+}
+
+static char *image_path(const char *id)
+{
+    return memory_format(STATE_DISKS "/%s", id);
+}
+
+int disk_create(const char *id, uint32_t size_mb, struct error *err)
+{
+    auto_close int blank_fd = open_blank(size_mb, err);
+    if (blank_fd < 0)
+        return blank_fd;
+    auto_free char *path = image_path(id);
+    auto_close int fd = fd_open(AT_FDCWD, path, O_WRONLY | O_CREAT | O_EXCL, 0600);
+    int rc = fd < 0 ? fd : copy_sparse(blank_fd, fd);
+    return rc < 0 ? error_set(err, rc, "make the session's disk") : 0;
+}
+
+/* A job that cannot have the lock in time dies of SIGALRM, which the loop sees as a failure. */
+static int open_locked(const char *path)
+{
+    auto_close int fd = fd_open(AT_FDCWD, path, O_RDWR, 0);
+    if (fd < 0)
+        return fd;
+    alarm(DETACH_WAIT_S);
+    int rc = flock(fd, LOCK_EX) < 0 ? -errno : take_fd(&fd);
+    alarm(0);
+    return rc;
+}
+
+static int try_attach(int control_fd, int image_fd, struct disk *disk)
+{
+    int number = ioctl(control_fd, LOOP_CTL_GET_FREE);
+    if (number < 0 || number >= ID_RANGE_COUNT)
+        return number < 0 ? -errno : -ENOSPC;
+    (void)snprintf(disk->device, sizeof(disk->device), "/dev/loop%d", number);
+    auto_close int fd = fd_open(AT_FDCWD, disk->device, O_RDWR, 0);
+    /* Direct I/O keeps the host from caching every page a second time. */
+    struct loop_config config = {
+        .fd = (uint32_t)image_fd,
+        .block_size = BLOCK_BYTES,
+        .info.lo_flags = LO_FLAGS_AUTOCLEAR | LO_FLAGS_DIRECT_IO,
+    };
+    if (fd < 0 || ioctl(fd, LOOP_CONFIGURE, &config) < 0)
+        return fd < 0 ? fd : -errno;
+    disk->device_fd = take_fd(&fd);
+    disk->root_id = ID_RANGE_FIRST + (uid_t)number * ID_RANGE_SIZE;
+    return 0;
+}
+
+int disk_attach(const char *id, struct disk *disk, struct error *err)
+{
+    auto_free char *path = image_path(id);
+    auto_close int image_fd = open_locked(path);
+    if (image_fd < 0)
+        return error_set(err, image_fd, "open the session's disk");
+    auto_close int control_fd = fd_open(AT_FDCWD, "/dev/loop-control", O_RDWR, 0);
+    if (control_fd < 0)
+        return error_set(err, control_fd, "open /dev/loop-control");
+    /* A free device is not reserved, so another job may take it first. */
+    int rc = -EBUSY;
+    for (int attempt = 0; attempt < ATTACH_ATTEMPTS && (rc == -EBUSY || rc == -ENXIO); attempt++)
+        rc = try_attach(control_fd, image_fd, disk);
+    if (rc == -ENOENT)
+        return error_hint(
+            err, error_set(err, rc, "open %s", disk->device),
+            "New loop devices must appear in /dev: in a container, mount the host's.");
+    return rc < 0 ? error_set(err, rc, "attach the session's disk to a loop device") : 0;
+}
+
+int disk_release(const char *id, bool remove, struct error *err)
+{
+    auto_free char *path = image_path(id);
+    auto_close int fd = open_locked(path);
+    if (fd < 0)
+        return fd == -ENOENT ? 0 : error_set(err, fd, "wait for the session's disk");
+    if (remove && unlink(path) < 0)
+        return error_set(err, -errno, "delete the session's disk");
+    return 0;
+}
+
+void disk_prune_blanks(void)
+{
+    auto_closedir DIR *dir = fd_open_dir(AT_FDCWD, STATE_BLANKS);
+    for (struct dirent *entry; dir && (entry = fd_next_entry(dir));)
+        (void)unlinkat(dirfd(dir), entry->d_name, 0);
+}

@@ -1,0 +1,35 @@
+/* A session's disk: a sparse ext4 image in the state directory, on a loop device.
+ *
+ * The image is locked for as long as it is attached, and the device detaches itself when its last
+ * user goes, so a crash at any point leaves nothing to undo. Only the kernel ever writes the image,
+ * so mounting it parses nothing that a session chose. */
+#pragma once
+
+#include "hutch/base/error.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+/* A session's host ids follow from its loop device's number, which no other session on the host
+ * has, whichever daemon made it. They stay below 2^31. */
+enum { ID_RANGE_FIRST = 0x40000000, ID_RANGE_SIZE = 65536, ID_RANGE_COUNT = 16384 };
+
+struct disk {
+    int device_fd;
+    char device[32];
+    uid_t root_id;
+};
+
+/* Makes a new, empty image. */
+int disk_create(const char *id, uint32_t size_mb, struct error *err);
+int disk_attach(const char *id, struct disk *disk, struct error *err);
+
+/* Waits until the image is detached, and perhaps deletes it. It may be missing. */
+int disk_release(const char *id, bool remove, struct error *err);
+
+/* The path of mkfs.ext4, or NULL. */
+const char *disk_find_mkfs(void);
+
+/* Deletes the empty filesystems that disks are copied from. No job may be running. */
+void disk_prune_blanks(void);

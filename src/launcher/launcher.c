@@ -1,0 +1,232 @@
+#include "hutch/launcher/launcher.h"
+
+#include "cgroup.h"
+#include "disk.h"
+#include "host_image.h"
+#include "hutch/base/fd.h"
+#include "hutch/base/log.h"
+#include "hutch/base/memory.h"
+#include "hutch/base/process.h"
+#include "hutch/launcher/syscalls.h"
+#include "privileges.h"
+#include "start.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+struct launcher {
+    const struct launcher_options *options;
+    struct start_kit kit;
+};
+
+struct job {
+    const struct launcher *launcher;
+    const char *id;
+    struct limits limits;
+    int reply_fd;
+};
+
+static int resume(const struct job *job, struct error *err)
+{
+    return start_session(&job->launcher->kit, job->id, &job->limits, job->reply_fd, err);
+}
+
+static int create(const struct job *job, struct error *err)
+{
+    int rc = disk_create(job->id, job->limits.disk_mb, err);
+    return rc < 0 ? rc : resume(job, err);
+}
+
+static int answer(const struct job *job, int rc)
+{
+    if (rc == 0)
+        (void)wire_send_ok(job->reply_fd, 0);
+    return rc;
+}
+
+static int limit(const struct job *job, struct error *err)
+{
+    return answer(job, cgroup_limit(job->launcher->kit.cgroups, job->id, &job->limits, err));
+}
+
+static int tear_down(const struct job *job, bool remove_disk, struct error *err)
+{
+    (void)unlink(layout_init_address(job->id).sun_path);
+    int rc = cgroup_destroy(job->launcher->kit.cgroups, job->id, err);
+    return answer(job, rc < 0 ? rc : disk_release(job->id, remove_disk, err));
+}
+
+static int stop(const struct job *job, struct error *err)
+{
+    return tear_down(job, false, err);
+}
+
+static int remove_session(const struct job *job, struct error *err)
+{
+    return tear_down(job, true, err);
+}
+
+static int reload(const struct job *job, struct error *err)
+{
+    const struct launcher_options *options = job->launcher->options;
+    struct wire_fds fds = {.count = 1};
+    uint64_t memory_mb = 0;
+    int rc = options->reload(options->context, &fds.fd[0], &memory_mb, err);
+    if (rc == 0)
+        rc = cgroup_tree_cap(options->cgroups, memory_mb, err);
+    if (rc < 0)
+        return rc;
+    auto_buffer struct buffer message = {0};
+    wire_begin(&message, WIRE_OK, 0);
+    (void)wire_send(job->reply_fd, &message, &fds);
+    return 0;
+}
+
+static const struct {
+    enum launch_type type;
+    bool has_id;
+    bool has_limits;
+    int (*run)(const struct job *job, struct error *err);
+} jobs[] = {
+    {LAUNCH_CREATE, true, true, create},
+    {LAUNCH_RESUME, true, true, resume},
+    {LAUNCH_LIMIT, true, true, limit},
+    {LAUNCH_STOP, true, false, stop},
+    {LAUNCH_REMOVE, true, false, remove_session},
+    {LAUNCH_RELOAD, false, false, reload},
+};
+
+static int run_job(struct job *job, struct wire_reader *request, struct error *err)
+{
+    for (size_t i = 0; i < COUNT_OF(jobs); i++) {
+        if (jobs[i].type != request->type)
+            continue;
+        if (jobs[i].has_id)
+            job->id = wire_get_string(request);
+        if (jobs[i].has_limits)
+            job->limits = launch_get_limits(request);
+        if (request->failed || (job->id && !id_matches(job->id, SESSION_ID_PREFIX)))
+            break;
+        return jobs[i].run(job, err);
+    }
+    return error_set(err, -EBADMSG, "read a request to the launcher");
+}
+
+static void report_failure(int reply_fd, int rc, struct error *err)
+{
+    if (rc == -ENOSPC || rc == -ENOMEM || rc == -EAGAIN || rc == -EMFILE || rc == -ENFILE ||
+        rc == -EDQUOT)
+        err->code = ERROR_NO_CAPACITY;
+    (void)wire_send_error(reply_fd, 0, err);
+}
+
+static void serve(const struct launcher *launcher, int socket_fd)
+{
+    static char space[WIRE_MAX_MESSAGE_BYTES];
+    for (;;) {
+        struct wire_reader request;
+        auto_close_fds struct wire_fds fds = {0};
+        if (wire_receive(socket_fd, space, &request, &fds) < 0 || fds.count != 1)
+            return;
+        struct error err;
+        pid_t pid = fork();
+        if (pid < 0)
+            report_failure(fds.fd[0], error_set(&err, -errno, "start a job"), &err);
+        if (pid != 0)
+            continue;
+        /* The loop must see the socket close when the launcher dies, whatever its jobs do. */
+        (void)close(socket_fd);
+        (void)signal(SIGCHLD, SIG_DFL);
+        struct job job = {.launcher = launcher, .reply_fd = fds.fd[0]};
+        int rc = run_job(&job, &request, &err);
+        if (rc < 0)
+            report_failure(job.reply_fd, rc, &err);
+        _exit(EXIT_SUCCESS);
+    }
+}
+
+static int prepare(struct launcher *launcher, struct error *err)
+{
+    const struct launcher_options *options = launcher->options;
+    struct start_kit *kit = &launcher->kit;
+    kit->cgroups = &options->cgroups->layout;
+    kit->loop_gid = options->loop_gid;
+    kit->init_program_fd =
+        fd_sealed_program("hutch-init", options->init_program, options->init_program_size);
+    if (kit->init_program_fd < 0)
+        return error_set(err, kit->init_program_fd, "load hutch-init");
+    int rc = syscalls_compile_session(&kit->filter);
+    if (rc < 0)
+        return error_set(err, rc, "compile the sessions' seccomp filter");
+    rc = privileges_reduce();
+    if (rc < 0)
+        return error_set(err, rc, "drop the launcher's spare capabilities");
+    if (!options->cgroups->inherited) {
+        host_image_prune();
+        disk_prune_blanks();
+    }
+    auto_free char *image = NULL;
+    return host_image_get(&image, err);
+}
+
+/* Signals meant for the daemon are the loop's to act on, and the kernel reaps our children. */
+static void detach(int socket_fd, int lock_fd)
+{
+    static const int ignored[] = {SIGINT, SIGTERM, SIGHUP, SIGPIPE, SIGCHLD};
+    process_reset_signals();
+    for (size_t i = 0; i < COUNT_OF(ignored); i++)
+        (void)signal(ignored[i], SIG_IGN);
+    (void)setsid();
+    (void)prctl(PR_SET_NAME, "hutch-launcher");
+    (void)clearenv();
+    auto_close int null_fd = fd_open(AT_FDCWD, "/dev/null", O_RDWR, 0);
+    (void)dup2(null_fd, STDIN_FILENO);
+    (void)dup2(null_fd, STDOUT_FILENO);
+    fd_close_others((int[]){socket_fd, lock_fd, null_fd}, 3);
+}
+
+__attribute__((noreturn)) static void run(const struct launcher_options *options, int socket_fd,
+                                          pid_t loop_pid)
+{
+    struct launcher launcher = {.options = options};
+    struct error err;
+    detach(socket_fd, options->lock_fd);
+    if (prepare(&launcher, &err) < 0)
+        (void)wire_send_error(socket_fd, 0, &err);
+    else if (wire_send_ok(socket_fd, 0) == 0)
+        serve(&launcher, socket_fd);
+    (void)unlink(STATE_API_SOCKET);
+    (void)cgroup_tree_remove(options->cgroups, loop_pid);
+    _exit(EXIT_SUCCESS);
+}
+
+int launcher_start(const struct launcher_options *options, struct launcher_process *launcher,
+                   struct error *err)
+{
+    int pair[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
+        return error_set(err, -errno, "make the launcher's socket");
+    auto_close int ours = pair[0];
+    auto_close int theirs = pair[1];
+    pid_t loop_pid = getpid();
+    pid_t pid = fork();
+    if (pid < 0)
+        return error_set(err, -errno, "start the launcher");
+    if (pid == 0)
+        run(options, theirs, loop_pid);
+    fd_close(&theirs);
+
+    auto_free char *space = memory_alloc(WIRE_MAX_MESSAGE_BYTES);
+    struct wire_reader reply;
+    int rc = wire_receive(ours, space, &reply, NULL);
+    if (rc < 0)
+        return error_set(err, rc, "hear from the launcher");
+    if (reply.type == WIRE_ERROR)
+        return wire_get_error(&reply, err);
+    *launcher = (struct launcher_process){pid, take_fd(&ours)};
+    return 0;
+}
