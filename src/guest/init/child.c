@@ -1,0 +1,184 @@
+#include "child.h"
+
+#include "../account.h"
+#include "confine.h"
+#include "hutch/base/fd.h"
+#include "hutch/base/memory.h"
+#include "hutch/wire/init.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
+
+/* The descriptors between the arranging and the exec. */
+enum { FD_EXTRA = 3, FD_FAILURE, FD_WORKER_PROGRAM, FD_PROGRAM, FD_COUNT };
+
+struct program {
+    const char *user;
+    const char *workdir;
+    const char *cwd;
+    const char *script;
+    char **argv;
+    char **environment;
+};
+
+/* A script too long for an argument comes on descriptor 3, which is closed before it runs. */
+static const struct shell {
+    const char *path;
+    const char *name;
+    const char *loader;
+} shells[] = {
+    {"/bin/bash", "bash",
+     "IFS= read -r -d '' BASH_EXECUTION_STRING <&3; exec 3<&-; eval \":; $BASH_EXECUTION_STRING\""},
+    {"/bin/sh", "sh", "eval \"exec 3<&-; $(command -p cat <&3)\""},
+};
+
+/* Leaves room for `spare` more. */
+static char **get_strings(struct wire_reader *reader, size_t spare)
+{
+    size_t count = wire_get_u32(reader);
+    if (count > reader->left) {
+        reader->failed = true;
+        count = 0;
+    }
+    char **strings = memory_alloc((count + spare + 1) * sizeof(char *));
+    for (size_t i = 0; i < count; i++)
+        strings[i] = (char *)wire_get_string(reader);
+    return strings;
+}
+
+static int read_program(const struct child_plan *plan, struct program *program, struct error *err)
+{
+    const char *data = plan->program;
+    struct stat status = {.st_size = (off_t)plan->program_size};
+    if (plan->program_fd >= 0 &&
+        (fstat(FD_PROGRAM, &status) < 0 || (data = mmap(NULL, (size_t)status.st_size, PROT_READ,
+                                                        MAP_PRIVATE, FD_PROGRAM, 0)) == MAP_FAILED))
+        return error_set(err, -errno, "read the command");
+    struct wire_reader reader = wire_read(data, (size_t)status.st_size);
+    program->user = wire_get_string(&reader);
+    program->workdir = wire_get_string(&reader);
+    program->cwd = wire_get_string(&reader);
+    program->script = wire_get_string(&reader);
+    program->argv = get_strings(&reader, 0);
+    program->environment = get_strings(&reader, 3);
+    return reader.failed ? error_set(err, -EBADMSG, "read the command") : 0;
+}
+
+static void set_default(char **environment, const char *name, const char *value)
+{
+    size_t length = strlen(name);
+    for (; *environment; environment++)
+        if (strncmp(*environment, name, length) == 0 && (*environment)[length] == '=')
+            return;
+    *environment = memory_format("%s=%s", name, value);
+}
+
+static int enter_directory(const struct program *program, bool is_worker, struct error *err)
+{
+    /* A worker must start even without its workdir, since it is what can make one again. */
+    const char *path = program->workdir;
+    int rc = program->cwd[0] == '/' || chdir(path) == 0 || is_worker ? 0 : -errno;
+    if (rc == 0 && program->cwd[0]) {
+        path = program->cwd;
+        rc = chdir(path) < 0 ? -errno : 0;
+    }
+    if (rc == 0)
+        return 0;
+    (void)error_set(err, rc, "cannot enter the %s \"%s\"", path == program->cwd ? "cwd" : "workdir",
+                    path);
+    err->code = ERROR_INVALID_ARGUMENT;
+    return error_hint(err, rc, "Make that directory first, or give another as cwd.");
+}
+
+__attribute__((noreturn)) static void cannot_run(const char *name)
+{
+    bool missing = errno == ENOENT;
+    (void)dprintf(STDERR_FILENO, "hutch: %s: %s\n", name,
+                  missing && !strchr(name, '/') ? "command not found" : strerror(errno));
+    _exit(missing ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
+}
+
+static int exec_script(const char *script, struct error *err)
+{
+    size_t size = strlen(script);
+    bool long_script = size >= INIT_MAX_ARGUMENT_BYTES;
+    if (long_script) {
+        int fd = fd_sealed("script", script, size);
+        if (fd < 0)
+            return error_set(err, fd, "hand the script to the shell");
+        if (dup2(fd, FD_EXTRA) < 0 || fcntl(FD_EXTRA, F_SETFD, 0) < 0)
+            return error_set(err, -errno, "hand the script to the shell");
+    }
+    errno = ENOENT;
+    for (size_t i = 0; i < COUNT_OF(shells) && errno == ENOENT; i++)
+        execl(shells[i].path, shells[i].name, "-c", "--", long_script ? shells[i].loader : script,
+              NULL);
+    cannot_run("sh");
+}
+
+static int run(const struct child_plan *plan, struct error *err)
+{
+    struct program program = {0};
+    struct account account;
+    bool is_worker = plan->worker_program_fd >= 0;
+    int rc = read_program(plan, &program, err);
+    if (rc == 0)
+        rc = account_find(program.user, &account, err);
+    if (rc == 0)
+        rc = confine_become(&account, err);
+    if (rc == 0)
+        rc = enter_directory(&program, is_worker, err);
+    if (rc != 0)
+        return rc;
+
+    set_default(program.environment, "HOME", account.home);
+    set_default(program.environment, "USER", account.name);
+    set_default(program.environment, "LOGNAME", account.name);
+    environ = program.environment;
+    if (is_worker) {
+        execveat(FD_WORKER_PROGRAM, "", (char *[]){"hutch-worker", NULL}, environ, AT_EMPTY_PATH);
+        return error_set(err, -errno, "run hutch-worker");
+    }
+    if (!program.argv[0])
+        return exec_script(program.script, err);
+    execvp(program.argv[0], program.argv);
+    cannot_run(program.argv[0]);
+}
+
+static int arrange_descriptors(const struct child_plan *plan)
+{
+    const int sources[FD_COUNT] = {
+        plan->stdio[0],   plan->stdio[1],          plan->stdio[2],   plan->worker_socket_fd,
+        plan->failure_fd, plan->worker_program_fd, plan->program_fd,
+    };
+    int rc = fd_arrange(sources, FD_COUNT);
+    return rc == 0 && close_range(FD_FAILURE, ~0U, CLOSE_RANGE_CLOEXEC) < 0 ? -errno : rc;
+}
+
+void child_run(const struct child_plan *plan)
+{
+    struct error err;
+    int failure_fd = plan->failure_fd;
+    sigset_t none;
+    (void)sigemptyset(&none);
+    (void)sigprocmask(SIG_SETMASK, &none, NULL);
+
+    if (confine_enter_limits(&err) == 0) {
+        int rc = arrange_descriptors(plan);
+        if (rc == 0)
+            failure_fd = FD_FAILURE;
+        (void)(rc < 0 ? error_set(&err, rc, "arrange a command's descriptors") : run(plan, &err));
+    }
+    struct buffer message = {0};
+    wire_begin_error(&message, 0, &err);
+    (void)fd_write_all(failure_fd, message.data, message.size);
+    _exit(EXIT_CANNOT_RUN);
+}

@@ -1,0 +1,20 @@
+/* From init's fork to the exec of a command. The order is what makes it safe: first into the
+ * session's limits, then rid of init's descriptors, and only then anything that the session can
+ * influence. The caller's variables and directory apply after the last privilege is gone. */
+#pragma once
+
+#include <stddef.h>
+
+struct child_plan {
+    int stdio[3];
+    int worker_socket_fd; /* These two are -1 for a command. */
+    int worker_program_fd;
+    /* If it cannot start for a reason that is the request's fault, a WIRE_ERROR is written here.
+     * A program that cannot be run is reported as a shell would. */
+    int failure_fd;
+    int program_fd; /* The program message is in this file, or if it is -1, in memory. */
+    const char *program;
+    size_t program_size;
+};
+
+__attribute__((noreturn)) void child_run(const struct child_plan *plan);

@@ -1,0 +1,63 @@
+/* The record of one command or worker, from its spawn until it is dropped to make room. */
+#pragma once
+
+#include "hutch/base/id.h"
+#include "hutch/wire/init.h"
+#include "init.h"
+#include "streams.h"
+
+enum phase {
+    PHASE_STARTING, /* Not yet at its exec. */
+    PHASE_RUNNING,
+    PHASE_EXITED, /* Reaped. What was killed with it may still be dying, and output may be owed. */
+    PHASE_FINISHED,
+};
+
+struct process {
+    struct list link;
+    char id[ID_SIZE];
+    enum phase phase;
+    uint32_t flags; /* Of enum spawn_flag. */
+    struct cell *cell;
+    struct watch failure_pipe;
+    struct error *failure; /* Why it never ran. */
+    struct watch cell_events;
+    struct input input;
+    struct output output[CHANNEL_COUNT];
+
+    uint64_t started_us;
+    uint64_t timeout_at_us;
+    uint64_t cpu_limit_us;
+    uint64_t cpu_check_at_us;
+    uint64_t kill_at_us;
+    uint64_t abandon_at_us;
+    enum process_status verdict; /* Why we are ending it; PROCESS_RUNNING if we are not. */
+    uint64_t oom_kills_before;
+    uint64_t pids_refusals_before;
+    struct process_report report; /* But for its output. */
+};
+
+struct process *process_find(struct init *init, const char *id);
+
+/* Takes the descriptors that it uses from `fds`. */
+int process_spawn(struct init *init, const struct spawn_request *request, struct wire_fds *fds,
+                  struct process **process, struct error *err);
+
+/* Takes the flags that say how the loop holds on to it; none, to let go. */
+void process_hold(struct process *process, uint32_t flags);
+
+/* Ends it and all that it started. With a grace, SIGTERM comes first. */
+void process_kill(struct process *process, enum process_status verdict, uint64_t grace_ms);
+
+/* Moves it on as far as it can go, and answers those who wait. It may be freed. */
+void process_advance(struct init *init, struct process *process);
+
+void process_reap_all(struct init *init);
+
+/* Acts on the deadlines that have passed, and returns the next. */
+uint64_t process_check_deadlines(struct init *init, uint64_t now_us);
+
+/* Drops finished records, oldest first, until the logs can grow by that much. */
+bool process_make_log_room(struct init *init, size_t size);
+
+struct process_report process_report(const struct process *process);

@@ -1,0 +1,75 @@
+#include "records.h"
+
+#include "hutch/base/memory.h"
+
+#include <stdio.h>
+#include <string.h>
+
+/* Every log may have a few kilobytes without asking, which this leaves room for. */
+enum { LOG_BUDGET_BYTES = INIT_MAX_LOG_BYTES - INIT_MAX_PROCESSES * CHANNEL_COUNT * 4096 };
+
+struct process *process_find(struct init *init, const char *id)
+{
+    list_each (link, &init->processes) {
+        struct process *process = container_of(link, struct process, link);
+        if (strcmp(process->id, id) == 0)
+            return process;
+    }
+    return NULL;
+}
+
+void records_drop(struct init *init, struct process *process)
+{
+    if (process->cell)
+        cells_release(&init->cells, process->cell);
+    watch_close(&process->failure_pipe);
+    watch_close(&process->cell_events);
+    input_close(&process->input);
+    for (int channel = 0; channel < CHANNEL_COUNT; channel++)
+        output_free(init, &process->output[channel]);
+    list_remove(&process->link);
+    init->process_count--;
+    free(process->failure);
+    free(process);
+}
+
+/* Nobody waits on a finished process, so no waiter is left pointing at it. */
+static bool drop_oldest(struct init *init, bool with_output)
+{
+    list_each (link, &init->processes) {
+        struct process *process = container_of(link, struct process, link);
+        bool has_output = process->output[CHANNEL_STDOUT].log.capacity ||
+                          process->output[CHANNEL_STDERR].log.capacity;
+        if (process->phase == PHASE_FINISHED && !(process->flags & SPAWN_HOLD) &&
+            (has_output || !with_output)) {
+            records_drop(init, process);
+            return true;
+        }
+    }
+    return false;
+}
+
+bool process_make_log_room(struct init *init, size_t size)
+{
+    while (init->log_bytes + size > LOG_BUDGET_BYTES)
+        if (!drop_oldest(init, true))
+            return false;
+    return true;
+}
+
+struct process *records_add(struct init *init, const char *id)
+{
+    if (init->process_count == INIT_MAX_PROCESSES && !drop_oldest(init, false))
+        return NULL;
+    struct process *process = memory_alloc(sizeof(*process));
+    (void)snprintf(process->id, sizeof(process->id), "%s", id);
+    process->failure_pipe.fd = process->cell_events.fd = -1;
+    process->input.pipe.fd = process->input.file_fd = -1;
+    for (int channel = 0; channel < CHANNEL_COUNT; channel++)
+        process->output[channel].pipe.fd = -1;
+    process->timeout_at_us = process->cpu_check_at_us = NEVER;
+    process->kill_at_us = process->abandon_at_us = NEVER;
+    list_append(&init->processes, &process->link);
+    init->process_count++;
+    return process;
+}

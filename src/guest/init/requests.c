@@ -1,0 +1,190 @@
+#include "requests.h"
+
+#include "hutch/base/clock.h"
+#include "hutch/base/memory.h"
+#include "waiters.h"
+
+#include <errno.h>
+#include <signal.h>
+
+/* Time for a worker to remove its temporary files. */
+enum { WORKER_GRACE_MS = 1000 };
+
+struct request {
+    struct init *init;
+    struct wire_reader *reader;
+    struct wire_fds *fds;
+    struct error *err;
+};
+
+static int malformed(const struct request *request)
+{
+    return error_set(request->err, -EBADMSG, "read a request to init");
+}
+
+static int find(const struct request *request, const char *id, struct process **process)
+{
+    if (request->reader->failed)
+        return malformed(request);
+    *process = process_find(request->init, id);
+    if (*process)
+        return 0;
+    return error_hint(
+        request->err,
+        error_refuse(request->err, ERROR_NOT_FOUND, "the session has no process %s", id),
+        "A session keeps its last %d processes, and none once it has been stopped.",
+        INIT_MAX_PROCESSES);
+}
+
+static int on_spawn(const struct request *request)
+{
+    struct spawn_request spawn = init_get_spawn(request->reader);
+    if (request->reader->failed)
+        return malformed(request);
+    if (request->init->terminating)
+        return error_refuse(request->err, ERROR_UNAVAILABLE, "the session is stopping");
+    struct process *process = process_find(request->init, spawn.id);
+    int rc =
+        process ? 0 : process_spawn(request->init, &spawn, request->fds, &process, request->err);
+    if (rc < 0)
+        return rc;
+    process_hold(process, spawn.flags);
+    bool at_start = spawn.flags & SPAWN_ANSWER_AT_START;
+    waiters_add(request->init, &(struct waiter){.tag = request->reader->tag,
+                                                .awaited = at_start ? AWAIT_START : AWAIT_END,
+                                                .process = process,
+                                                .deadline_us = NEVER,
+                                                .releases = !at_start});
+    return 0;
+}
+
+static int on_wait(const struct request *request)
+{
+    const char *id = wire_get_string(request->reader);
+    struct waiter waiter = {.tag = request->reader->tag, .awaited = AWAIT_END};
+    waiter.deadline_us = deadline_after(wire_get_u64(request->reader));
+    int rc = find(request, id, &waiter.process);
+    if (rc == 0)
+        waiters_add(request->init, &waiter);
+    return rc;
+}
+
+static int on_read(const struct request *request)
+{
+    struct read_request read = init_get_read(request->reader);
+    struct waiter waiter = {.tag = request->reader->tag,
+                            .awaited = AWAIT_OUTPUT,
+                            .deadline_us = deadline_after(read.wait_ms),
+                            .channel = read.channel,
+                            .offset = read.offset,
+                            .max_bytes = read.max_bytes};
+    int rc = find(request, read.id, &waiter.process);
+    if (rc != 0)
+        return rc;
+    struct output *output = &waiter.process->output[read.channel];
+    if (read.follower && output->followed)
+        output_follow(output, true, read.offset);
+    waiters_add(request->init, &waiter);
+    return 0;
+}
+
+static int on_kill(const struct request *request)
+{
+    const char *id = wire_get_string(request->reader);
+    uint64_t grace_ms = wire_get_u64(request->reader);
+    struct process *process = NULL;
+    int rc = find(request, id, &process);
+    if (process)
+        process_kill(process, PROCESS_CANCELLED, grace_ms);
+    return rc;
+}
+
+static int on_hold(const struct request *request)
+{
+    const char *id = wire_get_string(request->reader);
+    uint32_t flags = wire_get_u32(request->reader);
+    struct process *process = NULL;
+    int rc = find(request, id, &process);
+    if (process)
+        process_hold(process, flags);
+    return rc;
+}
+
+static int on_forget(const struct request *request)
+{
+    waiters_forget(request->init, wire_get_u32(request->reader));
+    return 0;
+}
+
+static int on_activity(const struct request *request)
+{
+    uint32_t running = 0;
+    list_each (link, &request->init->processes)
+        running += container_of(link, struct process, link)->phase != PHASE_FINISHED;
+    struct buffer message = {0};
+    wire_begin(&message, WIRE_OK, request->reader->tag);
+    wire_put_u32(&message, running);
+    wire_put_u64(&message, (clock_monotonic_us() - request->init->last_end_us) / 1000);
+    connection_send(request->init, &message);
+    return 0;
+}
+
+static int on_terminate(const struct request *request)
+{
+    struct init *init = request->init;
+    uint64_t grace_ms = wire_get_u64(request->reader);
+    init->terminating = true;
+    init->kill_all_at_us = deadline_after(grace_ms);
+    list_each (link, &init->processes) {
+        struct process *process = container_of(link, struct process, link);
+        if (process->phase < PHASE_EXITED && process->verdict == PROCESS_RUNNING)
+            process->verdict = PROCESS_CANCELLED;
+        /* A slow reader must not hold up the end. */
+        process_hold(process, process->flags & ~(uint32_t)SPAWN_FOLLOW);
+    }
+    if (grace_ms) {
+        (void)kill(-1, SIGTERM);
+        (void)kill(-1, SIGCONT);
+    }
+    waiters_add(init, &(struct waiter){.tag = request->reader->tag,
+                                       .awaited = AWAIT_ALL_GONE,
+                                       .deadline_us = NEVER});
+    return 0;
+}
+
+static const struct {
+    enum init_type type;
+    int (*handle)(const struct request *request);
+} handlers[] = {
+    {INIT_SPAWN, on_spawn},       {INIT_WAIT, on_wait},           {INIT_READ, on_read},
+    {INIT_KILL, on_kill},         {INIT_HOLD, on_hold},           {INIT_FORGET, on_forget},
+    {INIT_ACTIVITY, on_activity}, {INIT_TERMINATE, on_terminate},
+};
+
+void requests_handle(struct init *init, struct wire_reader *request, struct wire_fds *fds)
+{
+    struct error err;
+    size_t i = 0;
+    while (i < COUNT_OF(handlers) && handlers[i].type != request->type)
+        i++;
+    int rc = i < COUNT_OF(handlers)
+                 ? handlers[i].handle(&(struct request){init, request, fds, &err})
+                 : error_hint(&err,
+                              error_refuse(&err, ERROR_UNSUPPORTED,
+                                           "this session was started by an older hutch"),
+                              "Stop it and resume it.");
+    if (rc < 0 && request->tag)
+        connection_send_error(init, request->tag, &err);
+}
+
+void requests_abandon(struct init *init)
+{
+    waiters_clear(init);
+    list_each (link, &init->processes) {
+        struct process *process = container_of(link, struct process, link);
+        if (process->flags & SPAWN_ATTACHED)
+            process_kill(process, PROCESS_CANCELLED,
+                         process->flags & SPAWN_WORKER ? WORKER_GRACE_MS : 0);
+        process_hold(process, 0);
+    }
+}

@@ -1,0 +1,137 @@
+/* Starting a process. */
+#include "child.h"
+#include "hutch/base/clock.h"
+#include "hutch/base/fd.h"
+#include "hutch/base/memory.h"
+#include "hutch/base/process.h"
+#include "records.h"
+#include "signs.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+/* The child's descriptors, which init closes once it has forked. */
+struct handover {
+    struct child_plan plan;
+    struct wire_fds owned;
+};
+
+static int own(struct handover *handover, int fd)
+{
+    if (fd >= 0)
+        wire_fds_add(&handover->owned, fd);
+    return fd;
+}
+
+static int open_streams(struct process *process, const struct spawn_request *request,
+                        struct wire_fds *fds, struct handover *handover)
+{
+    static const uint32_t bringers[] = {SPAWN_PROGRAM_FILE, SPAWN_INPUT_FILE, SPAWN_WORKER,
+                                        SPAWN_WORKER,       SPAWN_STDIN,      SPAWN_STDOUT};
+    struct child_plan *plan = &handover->plan;
+    int input_fd = -1;
+    int *const places[] = {&plan->program_fd,       &input_fd,       &plan->worker_program_fd,
+                           &plan->worker_socket_fd, &plan->stdio[0], &plan->stdio[1]};
+    size_t used = 0;
+    for (size_t i = 0; i < COUNT_OF(bringers); i++) {
+        if (!(request->flags & bringers[i]))
+            continue;
+        if (used == fds->count)
+            return -EBADMSG;
+        *places[i] = fds->fd[used++];
+    }
+    if (input_fd >= 0) {
+        int file_fd = take_fd(&fds->fd[plan->program_fd >= 0]);
+        plan->stdio[0] = own(handover, input_open(&process->input, file_fd));
+    }
+    for (int channel = 0; channel < CHANNEL_COUNT && !(request->flags & SPAWN_WORKER); channel++) {
+        struct output *output = &process->output[channel];
+        output->log.head_bytes = request->head_bytes;
+        output->log.tail_bytes = request->tail_bytes;
+        plan->stdio[1 + channel] = own(handover, output_open(output, process));
+    }
+    for (size_t i = 0; i < COUNT_OF(plan->stdio); i++)
+        if (plan->stdio[i] < 0)
+            return plan->stdio[i];
+    return 0;
+}
+
+static int open_failure_pipe(struct process *process, struct handover *handover)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) < 0)
+        return -errno;
+    process->failure_pipe.fd = ends[0];
+    handover->plan.failure_fd = own(handover, ends[1]);
+    return 0;
+}
+
+static int fork_child(struct init *init, struct process *process,
+                      const struct spawn_request *request, struct wire_fds *fds)
+{
+    struct handover handover = {.plan = {
+                                    .stdio = {STDIN_FILENO, STDOUT_FILENO, STDOUT_FILENO},
+                                    .worker_socket_fd = -1,
+                                    .worker_program_fd = -1,
+                                    .program_fd = -1,
+                                    .program = request->program,
+                                    .program_size = request->program_size,
+                                }};
+    if (request->flags & SPAWN_WORKER)
+        handover.plan.stdio[2] = STDERR_FILENO;
+    int rc = open_streams(process, request, fds, &handover);
+    if (rc == 0)
+        rc = open_failure_pipe(process, &handover);
+    auto_close int cell_fd = rc < 0 ? rc : cells_take(&init->cells, &process->cell);
+    /* Not vfork: the session could stop the child before its exec, and init with it. */
+    pid_t pid = cell_fd < 0 ? cell_fd : process_clone(0, cell_fd);
+    if (pid == 0)
+        child_run(&handover.plan);
+    wire_fds_close(&handover.owned);
+    return pid;
+}
+
+static int refuse_spawn(int rc, struct error *err)
+{
+    if (rc == -EAGAIN)
+        return error_hint(
+            err, error_refuse(err, ERROR_QUOTA_EXCEEDED, "the session is at its process limit"),
+            "End some of its processes, or raise limits.pids.");
+    if (rc == -EMFILE)
+        return error_hint(err,
+                          error_refuse(err, ERROR_QUOTA_EXCEEDED,
+                                       "background processes hold too many commands' output open"),
+                          "End some of the session's processes.");
+    return error_set(err, rc, "start a process");
+}
+
+int process_spawn(struct init *init, const struct spawn_request *request, struct wire_fds *fds,
+                  struct process **process, struct error *err)
+{
+    struct process *new = records_add(init, request->id);
+    if (!new)
+        return error_hint(err,
+                          error_refuse(err, ERROR_QUOTA_EXCEEDED,
+                                       "the session already runs %d commands and file calls",
+                                       INIT_MAX_PROCESSES),
+                          "Wait for some to end.");
+    signs_begin(new);
+    new->started_us = clock_monotonic_us();
+    new->report.started_at_ms = (uint64_t)clock_wall_ms();
+    pid_t pid = fork_child(init, new, request, fds);
+    if (pid < 0) {
+        records_drop(init, new);
+        return refuse_spawn(pid, err);
+    }
+    new->report.pid = (uint32_t)pid;
+    new->flags = request->flags &SPAWN_WORKER;
+    if (request->timeout_ms)
+        new->timeout_at_us = deadline_after(request->timeout_ms);
+    if (request->cpu_limit_ms) {
+        new->cpu_limit_us = request->cpu_limit_ms * 1000;
+        new->cpu_check_at_us = new->started_us;
+    }
+    *process = new;
+    return 0;
+}

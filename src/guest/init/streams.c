@@ -1,0 +1,169 @@
+#include "streams.h"
+
+#include "hutch/base/fd.h"
+#include "hutch/base/memory.h"
+#include "hutch/base/number.h"
+#include "process.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/epoll.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { STEP_BYTES = 64 * 1024, LEAST_LOG_BYTES = 4096 };
+
+static char scratch[STEP_BYTES];
+
+/* /dev/stderr and its kin open the pipe anew, which any user of the session must be allowed to. */
+static int open_pipe(struct watch *ours, uint32_t events)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return -errno;
+    ours->fd = ends[events == EPOLLOUT];
+    auto_close int theirs = ends[events != EPOLLOUT];
+    if (fchmod(theirs, 0666) < 0 || fcntl(ours->fd, F_SETFL, O_NONBLOCK) < 0)
+        return -errno;
+    int rc = watch_set(ours, events);
+    return rc < 0 ? rc : take_fd(&theirs);
+}
+
+static size_t bytes_waiting(const struct output *output)
+{
+    int count = 0;
+    return ioctl(output->pipe.fd, FIONREAD, &count) < 0 ? 0 : (size_t)count;
+}
+
+/* When the logs are full and none can be dropped, this one stays small, and its ring turns. */
+static void grow_log(struct init *init, struct output *output, size_t size)
+{
+    struct log_ring *log = &output->log;
+    size_t wanted = log_ring_wanted(log, size);
+    if (wanted > LEAST_LOG_BYTES && wanted > log->capacity &&
+        !process_make_log_room(init, wanted - log->capacity))
+        wanted = LEAST_LOG_BYTES;
+    if (wanted <= log->capacity)
+        return;
+    init->log_bytes += wanted - log->capacity;
+    log_ring_grow(log, wanted);
+}
+
+static void on_discardable(struct init *init, struct watch *watch)
+{
+    (void)init;
+    ssize_t got = read(watch->fd, scratch, sizeof(scratch));
+    if (got > 0 || (got < 0 && errno == EAGAIN))
+        return;
+    watch_close(watch);
+    free(watch);
+}
+
+static void let_go(struct output *output)
+{
+    struct pollfd state = {.fd = output->pipe.fd};
+    if (poll(&state, 1, 0) == 1) {
+        watch_close(&output->pipe);
+        return;
+    }
+    (void)watch_set(&output->pipe, 0);
+    struct watch *drain = memory_alloc(sizeof(*drain));
+    *drain = (struct watch){.fd = take_fd(&output->pipe.fd), .on_ready = on_discardable};
+    if (watch_set(drain, EPOLLIN) < 0) {
+        watch_close(drain);
+        free(drain);
+    }
+}
+
+/* Returns whether it is worth calling again at once. */
+static bool pump(struct init *init, struct output *output)
+{
+    size_t size = output->ending ? number_min(output->owed_bytes, STEP_BYTES) : STEP_BYTES;
+    if (output->followed) {
+        grow_log(init, output, number_min(size, bytes_waiting(output) + 1));
+        size = number_min(size, log_ring_room(&output->log, output->follower_offset));
+    }
+    if (!size) {
+        (void)watch_set(&output->pipe, 0);
+        return false;
+    }
+    ssize_t got = read(output->pipe.fd, scratch, size);
+    if (got > 0) {
+        grow_log(init, output, (size_t)got);
+        log_ring_append(&output->log, scratch, (size_t)got);
+    }
+    /* Another reader of the pipe may have taken what was owed. */
+    if (output->ending)
+        output->owed_bytes = got > 0 ? output->owed_bytes - (size_t)got : 0;
+    if (got == 0)
+        watch_close(&output->pipe);
+    else if (output->ending && !output->owed_bytes)
+        let_go(output);
+    return got > 0 && !output_is_closed(output);
+}
+
+static void on_output(struct init *init, struct watch *watch)
+{
+    struct output *output = container_of(watch, struct output, pipe);
+    while (pump(init, output) && output->ending)
+        continue;
+    process_advance(init, output->process);
+}
+
+int output_open(struct output *output, struct process *process)
+{
+    output->process = process;
+    output->pipe.on_ready = on_output;
+    return open_pipe(&output->pipe, EPOLLIN);
+}
+
+void output_follow(struct output *output, bool followed, uint64_t offset)
+{
+    output->followed = followed;
+    output->follower_offset = offset;
+    (void)watch_set(&output->pipe, EPOLLIN);
+}
+
+void output_end(struct init *init, struct output *output)
+{
+    if (output->ending || output_is_closed(output))
+        return;
+    output->ending = true;
+    output->owed_bytes = bytes_waiting(output);
+    if (!output->owed_bytes)
+        let_go(output);
+    while (!output_is_closed(output) && pump(init, output))
+        continue;
+}
+
+void output_free(struct init *init, struct output *output)
+{
+    watch_close(&output->pipe);
+    init->log_bytes -= output->log.capacity;
+    free(output->log.data);
+}
+
+static void on_input_room(struct init *init, struct watch *watch)
+{
+    (void)init;
+    struct input *input = container_of(watch, struct input, pipe);
+    ssize_t moved =
+        splice(input->file_fd, &input->offset, watch->fd, NULL, STEP_BYTES, SPLICE_F_NONBLOCK);
+    if (moved == 0 || (moved < 0 && errno != EAGAIN))
+        input_close(input);
+}
+
+int input_open(struct input *input, int file_fd)
+{
+    input->file_fd = file_fd;
+    input->pipe.on_ready = on_input_room;
+    return open_pipe(&input->pipe, EPOLLOUT);
+}
+
+void input_close(struct input *input)
+{
+    watch_close(&input->pipe);
+    fd_close(&input->file_fd);
+}

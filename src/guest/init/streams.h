@@ -1,0 +1,46 @@
+/* A process's standard streams, at init's end. */
+#pragma once
+
+#include "log_ring.h"
+#include "watch.h"
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+struct process;
+
+struct output {
+    struct watch pipe;
+    struct process *process;
+    struct log_ring log;
+    bool followed;
+    uint64_t follower_offset;
+    /* Once the process has exited, how much of what is in the pipe is still to be logged. */
+    bool ending;
+    size_t owed_bytes;
+};
+
+struct input {
+    struct watch pipe;
+    int file_fd;
+    off_t offset;
+};
+
+/* Each of these two makes a pipe and returns the child's end. input_open() takes the file. */
+int output_open(struct output *output, struct process *process);
+int input_open(struct input *input, int file_fd);
+
+/* The follower has read up to `offset`, or has gone. */
+void output_follow(struct output *output, bool followed, uint64_t offset);
+
+/* Logs what the pipe holds now and nothing later. Whatever the process left in the background can
+ * go on writing, and that is thrown away. */
+void output_end(struct init *init, struct output *output);
+
+static inline bool output_is_closed(const struct output *output)
+{
+    return output->pipe.fd < 0;
+}
+
+void output_free(struct init *init, struct output *output);
+void input_close(struct input *input);
