@@ -3,14 +3,13 @@
 #include "hutch/base/base64.h"
 #include "hutch/base/clock.h"
 #include "hutch/base/utf8.h"
+#include "hutch/core/work.h"
 
 #include <assert.h>
 #include <string.h>
 
 /* With more digits than a double really has, jansson writes 0.1 as 0.10000000000000001. */
-enum {
-    REAL_DIGITS = 15
-};
+enum { REAL_DIGITS = 15 };
 
 const char *const text_encoding_names[] = {"utf8", "base64", NULL};
 
@@ -67,4 +66,22 @@ void text_dump(const json_t *value, struct buffer *out)
     assert(rc == 0);
     (void)rc;
     buffer_append(out, "\n", 1);
+}
+
+static void weigh(const json_t *value, size_t *bytes)
+{
+    enum { BYTES_FOR_A_VALUE = 24 };
+    *bytes += BYTES_FOR_A_VALUE + json_string_length(value);
+    for (size_t i = 0; i < json_array_size(value) && *bytes <= WORK_INLINE_BYTES; i++)
+        weigh(json_array_get(value, i), bytes);
+    for (void *at = json_object_iter((json_t *)value); at && *bytes <= WORK_INLINE_BYTES;
+         at = json_object_iter_next((json_t *)value, at))
+        weigh(json_object_iter_value(at), bytes);
+}
+
+size_t text_weigh(const json_t *value)
+{
+    size_t bytes = 0;
+    weigh(value, &bytes);
+    return bytes;
 }

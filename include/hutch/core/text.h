@@ -25,3 +25,6 @@ int text_decode(const json_t *string, enum text_encoding encoding, const char *f
 
 /* Appends compact JSON and a newline. */
 void text_dump(const json_t *value, struct buffer *out);
+
+/* Roughly how many bytes text_dump() would write. It stops counting past WORK_INLINE_BYTES. */
+size_t text_weigh(const json_t *value);

@@ -6,8 +6,11 @@
 #include "hutch/http/server.h"
 
 struct core;
-struct session;
+struct rest;
 struct rest_call;
+struct retry;
+struct retry_reply;
+struct session;
 
 enum rest_route_flag {
     REST_PUBLIC = 1 << 0,     /* Needs no key. */
@@ -30,6 +33,7 @@ struct rest_route {
 };
 
 struct rest_call {
+    struct rest *rest;
     struct core *core;
     uv_loop_t *loop;
     struct http_request *http;
@@ -39,9 +43,8 @@ struct rest_call {
     json_t *query; /* Checked objects, held until the answer. */
     json_t *body;
     size_t body_size_bytes;
-    /* A digest of the Idempotency-Key and its tenant, or NULL. With one, hanging up does not
-     * cancel. */
-    const char *retry_id;
+    struct retry *retry; /* Set if there is an Idempotency-Key. Then hanging up does not cancel. */
+    bool hung_up;
     /* For the handler. If set, on_hangup runs at most once, when the client has gone. */
     void (*on_hangup)(struct rest_call *call);
     void *state;
@@ -58,3 +61,13 @@ void rest_reply_error(struct rest_call *call, const struct error *err);
 void rest_reply_error_as(struct rest_call *call, unsigned status, const struct error *err);
 /* Frees the call and gives its request, for http_respond() or http_respond_stream(). */
 struct http_request *rest_detach(struct rest_call *call);
+
+/* Takes the body, which is JSON or the lines of a stream. */
+void rest_reply_bytes(struct rest_call *call, struct retry_reply *reply);
+
+/* For a struct json_callback whose context is the call: 200, or the error. */
+void rest_on_json(void *context, json_t *reply, const struct error *err);
+
+/* {"error": {...}} */
+json_t *rest_describe_error(const struct error *err);
+unsigned rest_status_of(const struct error *err);

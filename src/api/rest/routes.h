@@ -8,3 +8,6 @@ extern const struct rest_route rest_session_routes[];
 extern const struct rest_route rest_command_routes[];
 extern const struct rest_route rest_process_routes[];
 extern const struct rest_route rest_file_routes[];
+
+/* All of them, ending with NULL. */
+extern const struct rest_route *const rest_route_tables[];

@@ -1,0 +1,44 @@
+/* Commands: in a session that exists, or as a run, in one that is made for the purpose. */
+#pragma once
+
+#include "hutch/core/session.h"
+
+struct command;
+struct run;
+
+enum { COMMAND_MAX_OUTPUT_BYTES = 8 * 1024 * 1024, COMMAND_DEFAULT_TIMEOUT_MS = 120000 };
+
+extern const struct field command_fields[];
+extern const struct field run_fields[];
+
+struct command_request {
+    json_t *fields;    /* Checked. Held until the result. */
+    size_t size_bytes; /* Roughly. */
+    /* A process id, or NULL. With one, the command outlives the daemon, and a second request with
+     * the same id follows the first one's process and starts nothing. */
+    const char *lasting_id;
+};
+
+/* Each callback takes the JSON that it is given. None runs before the start has returned. */
+struct command_events {
+    /* These two come only with `stream`. After on_output has returned false, the command is held
+     * back until command_want_output(). */
+    void (*on_start)(void *context, const char *process_id, uint32_t pid);
+    bool (*on_output)(void *context, const char *channel, json_t *data);
+    /* Exactly once, and last. `result` is NULL if there is an error. */
+    void (*on_result)(void *context, json_t *result, const struct error *err);
+};
+
+/* Resumes the session if it is stopped. */
+int command_start(struct session *session, const struct command_request *request,
+                  const struct command_events *events, void *context, struct command **command,
+                  struct error *err);
+void command_want_output(struct command *command);
+/* No more output is wanted, only the result. With `cancel`, all that it started is killed. */
+void command_leave(struct command *command, bool cancel);
+
+int run_start(struct core *core, const struct actor *actor, const struct command_request *request,
+              const struct command_events *events, void *context, struct run **run,
+              struct error *err);
+void run_want_output(struct run *run);
+void run_leave(struct run *run, bool cancel);

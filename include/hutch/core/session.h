@@ -1,0 +1,73 @@
+/* Sessions. A session is counted: whoever finds or makes one holds it until session_release(), and
+ * it stays readable even if it ends meanwhile. Each callback runs exactly once, never before the
+ * call returns, with `err` NULL on success. */
+#pragma once
+
+#include "hutch/core/auth.h"
+#include "hutch/core/fields.h"
+
+#include <uv.h>
+
+struct session;
+
+enum { SESSION_MAX_GRACE_MS = 60000, LIST_MAX_ITEMS = 1000, LIST_DEFAULT_ITEMS = 100 };
+
+extern const struct field session_create_fields[];
+extern const struct field session_patch_fields[];
+extern const struct field session_list_fields[];
+extern const struct field session_delete_fields[];
+extern const struct field session_delete_many_fields[];
+extern const struct field session_top_fields[];
+
+enum session_kind {
+    SESSION_KEPT,
+    SESSION_FOR_ONE_RUN, /* Never stored, so it does not outlive the daemon. */
+};
+
+/* The callback borrows the session, which can run a command. `request` may be NULL. */
+int session_create(struct core *core, const struct actor *actor, const json_t *request,
+                   enum session_kind kind,
+                   void (*on_done)(void *context, struct session *session, const struct error *err),
+                   void *context, struct error *err);
+
+/* Finds ended sessions too. */
+int session_find(struct core *core, const struct actor *actor, const char *id_or_name,
+                 struct session **session, struct error *err);
+
+struct session *session_hold(struct session *session);
+/* Accepts NULL. */
+void session_release(struct session *session);
+
+/* ERROR_SESSION_ENDED, with the reason, if it has ended. */
+int session_check_alive(const struct session *session, struct error *err);
+
+uv_loop_t *session_loop(const struct session *session);
+const char *session_id(const struct session *session);
+const char *session_user(const struct session *session);
+const char *session_workdir(const struct session *session);
+
+json_t *session_describe(const struct session *session);
+
+int session_patch(struct session *session, json_t *request,
+                  void (*on_done)(void *context, const struct error *err), void *context,
+                  struct error *err);
+void session_resume(struct session *session,
+                    void (*on_done)(void *context, const struct error *err), void *context);
+void session_stop(struct session *session, void (*on_done)(void *context, const struct error *err),
+                  void *context);
+/* A negative grace is the session's own. `on_done` may be NULL. */
+void session_end(struct session *session, int64_t grace_ms,
+                 void (*on_done)(void *context, const struct error *err), void *context);
+
+/* The callback of each of these takes `reply`, which is NULL on failure. */
+struct json_callback {
+    void (*on_done)(void *context, json_t *reply, const struct error *err);
+    void *context;
+};
+
+int session_list(struct core *core, const struct actor *actor, const json_t *query,
+                 struct json_callback callback, struct error *err);
+void session_end_many(struct core *core, const struct actor *actor, const json_t *query,
+                      struct json_callback callback);
+int session_top(struct session *session, const json_t *query, struct json_callback callback,
+                struct error *err);

@@ -1,0 +1,96 @@
+#include "body.h"
+
+#include "hutch/core/core.h"
+
+#include <string.h>
+
+#define RAW_HINT "Send bulk bytes raw, as in `curl -T FILE .../files?path=NAME`."
+
+int body_refuse_size(struct error *err)
+{
+    return error_hint(
+        err,
+        error_refuse(err, ERROR_TOO_LARGE, "a JSON body is at most %d bytes", JSON_BODY_MAX_BYTES),
+        RAW_HINT);
+}
+
+static bool is_space(char byte)
+{
+    return byte == ' ' || byte == '\t' || byte == '\r' || byte == '\n';
+}
+
+/* Counted before parsing, since a megabyte of tiny values takes 80 MB as a tree. Each value but the
+ * outermost follows a comma or is the first in its container. */
+static size_t count_values(const char *text, size_t size)
+{
+    size_t count = 1;
+    bool in_string = false;
+    bool just_opened = false;
+    for (size_t at = 0; at < size; at++) {
+        char byte = text[at];
+        if (in_string) {
+            at += byte == '\\';
+            in_string = byte != '"';
+        } else if (!is_space(byte)) {
+            count += byte == ',' || (just_opened && byte != ']' && byte != '}');
+            just_opened = byte == '[' || byte == '{';
+            in_string = byte == '"';
+        }
+    }
+    return count;
+}
+
+static bool is_utf16(const char *text, size_t size)
+{
+    return size >= 2 && (memcmp(text, "\xff\xfe", 2) == 0 || memcmp(text, "\xfe\xff", 2) == 0 ||
+                         !text[0] != !text[1]);
+}
+
+static int refuse_syntax(const json_error_t *syntax, struct error *err)
+{
+    /* jansson quotes the text near the fault, which may be a secret. */
+    int length =
+        (int)(strstr(syntax->text, " near '") ? strstr(syntax->text, " near '") - syntax->text
+                                              : (long)strlen(syntax->text));
+    int rc = error_refuse(err, ERROR_INVALID_ARGUMENT,
+                          "the body is not valid JSON: %.*s, at line %d, column %d", length,
+                          syntax->text, syntax->line, syntax->column);
+    if (json_error_code(syntax) == json_error_invalid_utf8)
+        return error_hint(err, rc, "JSON must be UTF-8; this may be Latin-1 or another encoding.");
+    return rc;
+}
+
+int body_parse(const struct buffer *text, const struct field *table, json_t **object,
+               struct error *err)
+{
+    static const struct field no_fields[] = {{0}};
+    const char *data = buffer_text(text);
+    size_t size = text->size;
+    if (is_utf16(data, size))
+        return error_refuse(err, ERROR_INVALID_ARGUMENT,
+                            "the body is UTF-16, and JSON must be UTF-8");
+    if (size >= 3 && memcmp(data, "\xef\xbb\xbf", 3) == 0) {
+        data += 3;
+        size -= 3;
+    }
+    while (size && is_space(data[size - 1]))
+        size--;
+    if (count_values(data, size) > JSON_BODY_MAX_VALUES)
+        return error_hint(err,
+                          error_refuse(err, ERROR_TOO_LARGE, "a JSON body has at most %d values",
+                                       JSON_BODY_MAX_VALUES),
+                          RAW_HINT);
+    json_error_t syntax;
+    json_auto_t *parsed =
+        size ? json_loadb(data, size, JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES | JSON_DECODE_ANY,
+                          &syntax)
+             : json_object();
+    if (!parsed)
+        return refuse_syntax(&syntax, err);
+    if (!json_is_object(parsed))
+        return error_refuse(err, ERROR_INVALID_ARGUMENT, "the body must be a JSON object");
+    int rc = fields_check(table ? table : no_fields, parsed, err);
+    if (rc == 0)
+        *object = json_incref(parsed);
+    return rc;
+}

@@ -1,0 +1,108 @@
+#include "call.h"
+
+#include "hutch/base/log.h"
+#include "hutch/base/memory.h"
+#include "hutch/core/retry.h"
+#include "hutch/core/session.h"
+#include "hutch/core/text.h"
+#include "hutch/core/work.h"
+
+static const unsigned statuses[ERROR_CODE_COUNT] = {
+    [ERROR_INTERNAL] = 500,      [ERROR_INVALID_ARGUMENT] = 400, [ERROR_UNAUTHENTICATED] = 401,
+    [ERROR_FORBIDDEN] = 403,     [ERROR_PROTECTED_PATH] = 403,   [ERROR_NOT_FOUND] = 404,
+    [ERROR_NAME_IN_USE] = 409,   [ERROR_SESSION_CRASHED] = 409,  [ERROR_CONFLICT] = 409,
+    [ERROR_SESSION_ENDED] = 410, [ERROR_TOO_LARGE] = 413,        [ERROR_QUOTA_EXCEEDED] = 429,
+    [ERROR_UNSUPPORTED] = 501,   [ERROR_NO_CAPACITY] = 503,      [ERROR_UNAVAILABLE] = 503,
+    [ERROR_DISK_FULL] = 507,
+};
+
+struct pending_reply {
+    struct rest_call *call;
+    json_t *body;
+    struct retry_reply reply;
+};
+
+struct http_request *rest_detach(struct rest_call *call)
+{
+    struct http_request *request = call->http;
+    http_on_hangup(request, NULL, NULL);
+    session_release(call->session);
+    json_decref(call->query);
+    json_decref(call->body);
+    free(call);
+    return request;
+}
+
+void rest_reply_bytes(struct rest_call *call, struct retry_reply *reply)
+{
+    if (call->retry)
+        retry_finish(call->retry, reply);
+    if (reply->status == 429 || reply->status == 503)
+        http_add_header(call->http, "Retry-After", "1");
+    if (reply->status == 401)
+        http_add_header(call->http, "WWW-Authenticate", "Bearer");
+    log_debug("request %s: %s answered %u", call->actor.request_id, http_method(call->http),
+              reply->status);
+    http_respond(rest_detach(call), reply->status,
+                 reply->is_stream ? "application/x-ndjson" : "application/json", &reply->body);
+}
+
+static void serialise(void *context)
+{
+    struct pending_reply *pending = context;
+    text_dump(pending->body, &pending->reply.body);
+    if (pending->call->retry)
+        retry_save(pending->call->retry, &pending->reply);
+}
+
+static void on_serialised(void *context)
+{
+    auto_free struct pending_reply *pending = context;
+    json_decref(pending->body);
+    rest_reply_bytes(pending->call, &pending->reply);
+}
+
+void rest_reply(struct rest_call *call, unsigned status, json_t *body)
+{
+    struct pending_reply *pending = memory_alloc(sizeof(*pending));
+    *pending = (struct pending_reply){call, body, {.status = status}};
+    call->on_hangup = NULL;
+    work_sized(call->loop, text_weigh(body), serialise, on_serialised, pending);
+}
+
+void rest_reply_empty(struct rest_call *call)
+{
+    http_respond(rest_detach(call), 204, NULL, NULL);
+}
+
+json_t *rest_describe_error(const struct error *err)
+{
+    return json_pack("{s{ss so so*}}", "error", "code", error_code_name(err->code), "message",
+                     text_string(err->message), "hint",
+                     err->hint[0] ? text_string(err->hint) : NULL);
+}
+
+unsigned rest_status_of(const struct error *err)
+{
+    return statuses[err->code];
+}
+
+void rest_reply_error_as(struct rest_call *call, unsigned status, const struct error *err)
+{
+    if (err->code == ERROR_INTERNAL && !call->hung_up)
+        log_error("request %s: %s", call->actor.request_id, err->message);
+    rest_reply(call, status, rest_describe_error(err));
+}
+
+void rest_reply_error(struct rest_call *call, const struct error *err)
+{
+    rest_reply_error_as(call, rest_status_of(err), err);
+}
+
+void rest_on_json(void *context, json_t *reply, const struct error *err)
+{
+    if (err)
+        rest_reply_error(context, err);
+    else
+        rest_reply(context, 200, reply);
+}

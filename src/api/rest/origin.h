@@ -1,0 +1,8 @@
+/* Keeping other sites' pages, open in someone's browser, away from the API. */
+#pragma once
+
+#include <jansson.h>
+#include <stdbool.h>
+
+/* `host` is the Host header, or NULL. */
+bool origin_is_allowed(const char *origin, const char *host, const json_t *allowed);

@@ -1,0 +1,51 @@
+#include "router.h"
+
+#include "routes.h"
+
+#include <stdio.h>
+#include <string.h>
+
+const struct rest_route *const rest_route_tables[] = {
+    rest_command_routes, rest_file_routes,      rest_session_routes,
+    rest_process_routes, rest_operating_routes, NULL,
+};
+
+static bool path_matches(const char *pattern, const char *const *segments,
+                         struct route_match *match)
+{
+    static const char session[] = "{session}";
+    match->session = match->parameter = NULL;
+    for (; *pattern && *segments; segments++) {
+        const char *part = pattern + 1;
+        size_t length = strcspn(part, "/");
+        pattern = part + length;
+        if (*part != '{' && (strncmp(part, *segments, length) != 0 || (*segments)[length]))
+            return false;
+        if (*part == '{' && !**segments)
+            return false;
+        if (*part == '{')
+            *(strncmp(part, session, strlen(session)) == 0 ? &match->session : &match->parameter) =
+                *segments;
+    }
+    return !*pattern && !*segments;
+}
+
+struct route_match router_find(const char *method, const char *const *segments)
+{
+    struct route_match match = {0};
+    const char *wanted = strcmp(method, "HEAD") == 0 ? "GET" : method;
+    for (const struct rest_route *const *table = rest_route_tables; *table; table++) {
+        for (const struct rest_route *route = *table; route->method; route++) {
+            if (!path_matches(route->path, segments, &match))
+                continue;
+            if (strcmp(route->method, wanted) == 0) {
+                match.route = route;
+                return match;
+            }
+            size_t used = strlen(match.allowed);
+            (void)snprintf(match.allowed + used, sizeof(match.allowed) - used, "%s%s",
+                           used ? ", " : "", route->method);
+        }
+    }
+    return match;
+}

@@ -1,0 +1,101 @@
+#include "hutch/base/memory.h"
+#include "hutch/core/session.h"
+#include "routes.h"
+
+static void on_created(void *context, struct session *session, const struct error *err)
+{
+    struct rest_call *call = context;
+    if (err) {
+        rest_reply_error(call, err);
+        return;
+    }
+    auto_free char *location = memory_format("/v1/sessions/%s", session_id(session));
+    http_add_header(call->http, "Location", location);
+    rest_reply(call, 201, session_describe(session));
+}
+
+static void create(struct rest_call *call)
+{
+    struct error err;
+    if (session_create(call->core, &call->actor, call->body, SESSION_KEPT, on_created, call, &err) <
+        0)
+        rest_reply_error(call, &err);
+}
+
+static void list(struct rest_call *call)
+{
+    struct error err;
+    if (session_list(call->core, &call->actor, call->query,
+                     (struct json_callback){rest_on_json, call}, &err) < 0)
+        rest_reply_error(call, &err);
+}
+
+static void get(struct rest_call *call)
+{
+    rest_reply(call, 200, session_describe(call->session));
+}
+
+static void top(struct rest_call *call)
+{
+    struct error err;
+    if (session_top(call->session, call->query, (struct json_callback){rest_on_json, call}, &err) <
+        0)
+        rest_reply_error(call, &err);
+}
+
+static void on_changed(void *context, const struct error *err)
+{
+    if (err)
+        rest_reply_error(context, err);
+    else
+        get(context);
+}
+
+static void patch(struct rest_call *call)
+{
+    struct error err;
+    if (session_patch(call->session, call->body, on_changed, call, &err) < 0)
+        rest_reply_error(call, &err);
+}
+
+static void stop(struct rest_call *call)
+{
+    session_stop(call->session, on_changed, call);
+}
+
+static void resume(struct rest_call *call)
+{
+    session_resume(call->session, on_changed, call);
+}
+
+static void on_deleted(void *context, const struct error *err)
+{
+    if (err)
+        rest_reply_error(context, err);
+    else
+        rest_reply_empty(context);
+}
+
+static void delete_one(struct rest_call *call)
+{
+    session_end(call->session, fields_integer(call->query, "grace_ms", -1), on_deleted, call);
+}
+
+static void delete_many(struct rest_call *call)
+{
+    session_end_many(call->core, &call->actor, call->query,
+                     (struct json_callback){rest_on_json, call});
+}
+
+const struct rest_route rest_session_routes[] = {
+    {"POST", "/v1/sessions", create, NULL, session_create_fields, REST_IDEMPOTENT},
+    {"GET", "/v1/sessions", list, session_list_fields},
+    {"DELETE", "/v1/sessions", delete_many, session_delete_many_fields},
+    {"GET", "/v1/sessions/{session}", get, NULL, NULL, REST_ENDED_TOO},
+    {"PATCH", "/v1/sessions/{session}", patch, NULL, session_patch_fields},
+    {"DELETE", "/v1/sessions/{session}", delete_one, session_delete_fields, NULL, REST_ENDED_TOO},
+    {"GET", "/v1/sessions/{session}/top", top, session_top_fields},
+    {"POST", "/v1/sessions/{session}/stop", stop},
+    {"POST", "/v1/sessions/{session}/resume", resume},
+    {0},
+};

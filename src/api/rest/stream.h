@@ -1,0 +1,25 @@
+/* A reply of newline-delimited JSON, with pings, that ends with exactly one last line. */
+#pragma once
+
+#include "call.h"
+
+struct stream;
+
+struct stream_events {
+    void (*on_room)(void *context); /* The client has taken all that was written. */
+    void (*on_gone)(void *context); /* Lines are dropped from now on. */
+};
+
+/* Answers the request with 200. The stream lives until stream_end(). */
+struct stream *stream_open(uv_loop_t *loop, struct http_request *request,
+                           const struct stream_events *events, void *context);
+
+/* Appends a line of that type to `lines`, with the fields of an object, which it takes. Safe on the
+ * thread pool. */
+void stream_format(struct buffer *lines, const char *type, json_t *fields);
+
+/* Takes the lines. Returns whether there is room for more. */
+bool stream_write(struct stream *stream, struct buffer *lines);
+
+/* Takes the last line. No event follows. */
+void stream_end(struct stream *stream, struct buffer *line);

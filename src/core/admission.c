@@ -1,0 +1,111 @@
+#include "admission.h"
+
+#include "hutch/base/fd.h"
+#include "hutch/base/memory.h"
+#include "hutch/base/number.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/resource.h>
+#include <sys/statvfs.h>
+
+enum {
+    SPARE_SESSION_MEMORY_MB = 16,
+    SPARE_PIDS = 64,
+    SPARE_DESCRIPTORS = 128,
+    /* One for its init, and one for a client that uses it. */
+    DESCRIPTORS_FOR_A_SESSION = 2,
+};
+
+static uint64_t read_number(const char *directory, const char *file, const char *key,
+                            uint64_t fallback)
+{
+    auto_free char *path = memory_format("%s/%s", directory, file);
+    (void)fd_read_number(AT_FDCWD, path, key, &fallback);
+    return fallback;
+}
+
+static uint64_t left_of(uint64_t limit, uint64_t used)
+{
+    return limit > used ? limit - used : 0;
+}
+
+static uint64_t free_memory_mb(void)
+{
+    return read_number("/proc", "meminfo", "MemAvailable:", 0) / KIB;
+}
+
+static uint64_t free_disk_mb(void)
+{
+    struct statvfs disk;
+    return statvfs(STATE_LOOP, &disk) < 0 ? 0 : disk.f_bavail * disk.f_frsize / MIB;
+}
+
+static uint64_t free_pids(const struct core *core)
+{
+    const char *top = core->cgroups.top[HIERARCHY_PIDS];
+    return left_of(read_number(top, "pids.max", NULL, UINT32_MAX),
+                   read_number(top, "pids.current", NULL, 0));
+}
+
+/* The page cache fills any cap and gives way, so it is looked at only when the cap is near. */
+static bool sessions_are_at_their_cap(const struct core *core)
+{
+    const char *top = core->cgroups.top[HIERARCHY_MEMORY];
+    bool v1 = core->cgroups.v1[HIERARCHY_MEMORY];
+    uint64_t left =
+        left_of(read_number(top, v1 ? "memory.limit_in_bytes" : "memory.max", NULL, UINT64_MAX),
+                read_number(top, v1 ? "memory.usage_in_bytes" : "memory.current", NULL, 0));
+    if (left >= SPARE_SESSION_MEMORY_MB * MIB)
+        return false;
+    left += read_number(top, "memory.stat", v1 ? "total_inactive_file" : "inactive_file", 0);
+    left += read_number(top, "memory.stat", v1 ? "total_active_file" : "active_file", 0);
+    return left < SPARE_SESSION_MEMORY_MB * MIB;
+}
+
+static uint64_t sessions_by_descriptors(void)
+{
+    struct rlimit files = {0};
+    (void)getrlimit(RLIMIT_NOFILE, &files);
+    return left_of(files.rlim_cur, SPARE_DESCRIPTORS) / DESCRIPTORS_FOR_A_SESSION;
+}
+
+static int find_shortage(struct core *core, struct error *err)
+{
+    const struct capacity *capacity = &core->capacity;
+    const enum error_code code = ERROR_NO_CAPACITY;
+    if (core->resident_count >= capacity->max_sessions)
+        return error_refuse(err, code, "the host runs %" PRIu64 " sessions, its max_sessions",
+                            capacity->max_sessions);
+    if (core->resident_count + core->ending_count >= sessions_by_descriptors())
+        return error_refuse(err, code, "the daemon's limit on descriptors allows no more sessions");
+    if (free_memory_mb() < capacity->min_free_memory_mb)
+        return error_refuse(err, code, "the host has less than %" PRIu64 " MB of memory free",
+                            capacity->min_free_memory_mb);
+    if (sessions_are_at_their_cap(core))
+        return error_refuse(err, code, "the sessions together use all the memory that they may");
+    if (free_disk_mb() < capacity->min_free_disk_mb)
+        return error_refuse(err, code, "the host has less than %" PRIu64 " MB of disk free",
+                            capacity->min_free_disk_mb);
+    if (free_pids(core) < SPARE_PIDS)
+        return error_refuse(err, code, "the sessions together run all the processes that they may");
+    return 0;
+}
+
+int admission_check(struct core *core, struct error *err)
+{
+    if (core->winding_down)
+        return error_refuse(err, ERROR_UNAVAILABLE, "the daemon is shutting down");
+    int rc = find_shortage(core, err);
+    return rc < 0 ? error_hint(err, rc, "Try again later, or stop or delete other sessions.") : 0;
+}
+
+json_t *admission_describe(struct core *core)
+{
+    return json_pack("{sI sI sI sI sI sI}", "sessions", (json_int_t)core->resident_count,
+                     "max_sessions",
+                     (json_int_t)number_min(core->capacity.max_sessions, sessions_by_descriptors()),
+                     "ending_sessions", (json_int_t)core->ending_count, "free_memory_mb",
+                     (json_int_t)free_memory_mb(), "free_disk_mb", (json_int_t)free_disk_mb(),
+                     "free_pids", (json_int_t)free_pids(core));
+}

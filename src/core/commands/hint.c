@@ -1,0 +1,143 @@
+#include "hint.h"
+
+#include "hutch/base/memory.h"
+#include "hutch/base/number.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum { SEARCHED_BYTES = 8192, EXIT_NOT_FOUND = 127 };
+
+#define NO_NETWORK                                                                                 \
+    "This session has no network access, so work with what is installed or have the files "        \
+    "uploaded."
+#define NO_MODULE                                                                                  \
+    "That module is not installed and the session has no network to fetch it, so use another or "  \
+    "have it uploaded."
+#define NO_PROGRAM "That program is not installed or not on PATH, so check its name or use another."
+#define NO_SUDO                                                                                    \
+    "sudo does not work in a session, so run the command with \"user\": \"root\" instead."
+
+/* The first that the end of the output holds wins. */
+static const char *const phrases[][2] = {
+    {"sudo: ", NO_SUDO},
+    {"Temporary failure in name resolution", NO_NETWORK},
+    {"Temporary failure resolving", NO_NETWORK},
+    {"Could not resolve host", NO_NETWORK},
+    {"unable to resolve host address", NO_NETWORK},
+    {"Network is unreachable", NO_NETWORK},
+    {"EAI_AGAIN", NO_NETWORK},
+    {"ENETUNREACH", NO_NETWORK},
+    {"ModuleNotFoundError", NO_MODULE},
+    {"No module named", NO_MODULE},
+    {"Cannot find module", NO_MODULE},
+    {"ERR_MODULE_NOT_FOUND", NO_MODULE},
+    {"command not found", NO_PROGRAM},
+    {"Read-only file system",
+     "That path is read-only in a session, so write under the workdir, the home or /tmp."},
+    {"out of pty devices",
+     "The session has used all its terminals, so close some before opening more."},
+    {"inotify",
+     "The session may be at its limit of inotify instances or watches, so watch fewer files."},
+};
+
+static bool says(const struct outcome *outcome, const char *phrase)
+{
+    for (int channel = 0; channel < CHANNEL_COUNT; channel++) {
+        const struct buffer *text = &outcome->output[channel].head;
+        size_t size = number_min(text->size, SEARCHED_BYTES);
+        if (size && memmem(text->data + text->size - size, size, phrase, strlen(phrase)))
+            return true;
+    }
+    return false;
+}
+
+static json_t *memory_hint(const struct outcome *outcome)
+{
+    return json_sprintf("A process was killed because the session reached its memory limit of %u "
+                        "MB, so use less memory or raise limits.memory_mb.",
+                        outcome->limits.memory_mb);
+}
+
+static json_t *status_hint(const struct outcome *outcome)
+{
+    switch (outcome->report.status) {
+    case PROCESS_TIMEOUT:
+        return json_sprintf("The command was killed at its timeout of %" PRIu64
+                            " ms, so raise timeout_ms or run it in the background.",
+                            outcome->settings.timeout_ms);
+    case PROCESS_CPU_LIMIT:
+        return json_sprintf("The command was killed after using its %" PRIu64
+                            " ms of CPU time, so do less work or raise cpu_limit_ms.",
+                            outcome->settings.cpu_limit_ms);
+    case PROCESS_OUT_OF_MEMORY:
+        return memory_hint(outcome);
+    default:
+        return NULL;
+    }
+}
+
+/* The kernel counts for the whole session, so a command that succeeded in silence is left alone. */
+static json_t *limit_hint(const struct outcome *outcome)
+{
+    const struct process_report *report = &outcome->report;
+    bool failed = report->exit_code != 0;
+    if (!failed && !outcome->output[CHANNEL_STDERR].total_bytes)
+        return NULL;
+    if (report->signs & SIGN_OOM_KILL)
+        return memory_hint(outcome);
+    if (report->signs & SIGN_PIDS_LIMIT)
+        return json_sprintf("The session reached its limit of %u processes and threads, so start "
+                            "fewer or raise limits.pids.",
+                            outcome->limits.pids);
+    if (says(outcome, "No space left on device") && says(outcome, "/dev/shm"))
+        return json_sprintf("/dev/shm holds at most half of the session's memory, so use /tmp.");
+    if ((failed && (report->signs & SIGN_DISK_FULL)) ||
+        (says(outcome, "No space left on device") && !says(outcome, "inotify")))
+        return json_sprintf("The session's disk of %u MB is full, so delete files or use a "
+                            "session with a larger limits.disk_mb.",
+                            outcome->limits.disk_mb);
+    return NULL;
+}
+
+static json_t *failure_hint(const struct outcome *outcome)
+{
+    if (outcome->report.exit_code == 0 || outcome->report.status == PROCESS_CANCELLED)
+        return NULL;
+    for (size_t i = 0; i < COUNT_OF(phrases); i++)
+        if (says(outcome, phrases[i][0]))
+            return json_string(phrases[i][1]);
+    return outcome->report.exit_code == EXIT_NOT_FOUND &&
+                   (says(outcome, "not found") || says(outcome, "No such file or directory"))
+               ? json_string(NO_PROGRAM)
+               : NULL;
+}
+
+/* A stream has carried all of it. */
+static json_t *output_hint(const struct outcome *outcome)
+{
+    for (int channel = 0; channel < CHANNEL_COUNT && !outcome->settings.stream; channel++) {
+        const struct capture *capture = &outcome->output[channel];
+        if (capture->head.size < capture->total_bytes)
+            return json_sprintf("Only the start and the end of %s are shown, so write it to a file "
+                                "or raise max_output_bytes to see the middle.",
+                                channel_names[channel]);
+    }
+    return NULL;
+}
+
+json_t *hint_for(const struct outcome *outcome)
+{
+    /* A fork bomb or a retry loop that met a limit often ends by timing out. */
+    json_t *hint =
+        outcome->report.status == PROCESS_TIMEOUT && outcome->report.signs & SIGN_PIDS_LIMIT
+            ? NULL
+            : status_hint(outcome);
+    if (!hint)
+        hint = limit_hint(outcome);
+    if (!hint)
+        hint = failure_hint(outcome);
+    if (!hint)
+        hint = output_hint(outcome);
+    return hint ? hint : json_null();
+}

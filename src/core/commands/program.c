@@ -1,0 +1,54 @@
+#include "program.h"
+
+#include "hutch/base/memory.h"
+#include "hutch/wire/message.h"
+
+#include <string.h>
+
+/* Those of the image `host`. HOME, USER and LOGNAME come from the user's account. */
+static const char *const image_variables[][2] = {
+    {"PATH", "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"},
+    {"LANG", "C.UTF-8"},
+};
+
+static void add_variable(struct buffer *list, uint32_t *count, const char *name, const char *value)
+{
+    auto_free char *variable = memory_format("%s=%s", name, value);
+    wire_put_string(list, variable);
+    ++*count;
+}
+
+static void put_environment(struct buffer *message, const struct program *program)
+{
+    auto_buffer struct buffer list = {0};
+    uint32_t count = 0;
+    for (size_t i = 0; i < COUNT_OF(image_variables); i++)
+        if (!json_object_get(program->session_env, image_variables[i][0]) &&
+            !json_object_get(program->call_env, image_variables[i][0]))
+            add_variable(&list, &count, image_variables[i][0], image_variables[i][1]);
+    const char *name = NULL;
+    const json_t *value = NULL;
+    json_object_foreach (program->session_env, name, value)
+        if (!json_object_get(program->call_env, name))
+            add_variable(&list, &count, name, json_string_value(value));
+    json_object_foreach (program->call_env, name, value)
+        if (json_is_string(value))
+            add_variable(&list, &count, name, json_string_value(value));
+    wire_put_u32(message, count);
+    buffer_append(message, list.data, list.size);
+}
+
+void program_put(struct buffer *message, const struct program *program)
+{
+    wire_begin(message, 0, 0);
+    wire_put_string(message, program->user);
+    wire_put_string(message, program->workdir);
+    wire_put_string(message, program->cwd);
+    wire_put_string(message, program->script);
+    wire_put_u32(message, (uint32_t)json_array_size(program->argv));
+    size_t index = 0;
+    const json_t *argument = NULL;
+    json_array_foreach (program->argv, index, argument)
+        wire_put_string(message, json_string_value(argument));
+    put_environment(message, program);
+}

@@ -1,0 +1,20 @@
+/* What a command runs and as whom, in the form that init's child reads. Safe on the thread pool. */
+#pragma once
+
+#include "hutch/base/buffer.h"
+
+#include <jansson.h>
+
+/* What is not needed is NULL. */
+struct program {
+    const char *user;
+    const char *workdir;
+    const char *cwd;
+    const char *script;
+    const json_t *argv;
+    /* Laid over the image's variables in this order. In the call's, null unsets one. */
+    json_t *session_env;
+    json_t *call_env;
+};
+
+void program_put(struct buffer *message, const struct program *program);

@@ -1,0 +1,110 @@
+#include "request.h"
+
+#include "../sessions/spec.h"
+#include "hutch/base/fd.h"
+#include "hutch/base/memory.h"
+#include "hutch/base/number.h"
+
+#include <limits.h>
+
+/* At least this much of the end of each channel can be read back by offset. */
+enum { KEPT_TAIL_BYTES = 1024 * 1024, DEFAULT_OUTPUT_BYTES = 1024 * 1024 };
+
+#define MAX_DURATION_MS (365.0 * 86400000)
+
+static const struct field argument = {NULL, FIELD_STRING, .max = INIT_MAX_ARGUMENT_BYTES - 1};
+
+const struct field command_fields[] = {
+    {"command", FIELD_STRING},
+    {"argv", FIELD_ARRAY, .min = 1, .item = &argument},
+    {"cwd", FIELD_STRING, .min = 1, .max = PATH_MAX - 1},
+    {"", FIELD_INCLUDE, .members = spec_identity_fields},
+    {"stdin", FIELD_BYTES},
+    {"timeout_ms", FIELD_INTEGER, .min = 0, .max = MAX_DURATION_MS},
+    {"cpu_limit_ms", FIELD_INTEGER, .min = 0, .max = MAX_DURATION_MS},
+    {"max_output_bytes", FIELD_INTEGER, .min = 0, .max = COMMAND_MAX_OUTPUT_BYTES},
+    {"encoding", FIELD_CHOICE, .choices = text_encoding_names},
+    {"stream", FIELD_BOOLEAN},
+    {"track_changes", FIELD_BOOLEAN},
+    {0},
+};
+
+int request_check(const json_t *fields, struct error *err)
+{
+    if (!fields_get(fields, "command") == !fields_get(fields, "argv"))
+        return error_hint(err,
+                          error_refuse(err, ERROR_INVALID_ARGUMENT,
+                                       "exactly one of \"command\" and \"argv\" is required"),
+                          "For example {\"command\": \"ls -l\"} or {\"argv\": [\"ls\", \"-l\"]}.");
+    if (fields_boolean(fields, "track_changes", false))
+        return error_refuse(err, ERROR_UNSUPPORTED,
+                            "this daemon does not support \"track_changes\"");
+    return 0;
+}
+
+struct command_settings request_settings(const json_t *fields)
+{
+    return (struct command_settings){
+        .timeout_ms = (uint64_t)fields_integer(fields, "timeout_ms", COMMAND_DEFAULT_TIMEOUT_MS),
+        .cpu_limit_ms = (uint64_t)fields_integer(fields, "cpu_limit_ms", 0),
+        .max_output_bytes =
+            (size_t)fields_integer(fields, "max_output_bytes", DEFAULT_OUTPUT_BYTES),
+        .encoding = fields_choice(fields, "encoding", text_encoding_names, TEXT_UTF8),
+        .stream = fields_boolean(fields, "stream", false),
+    };
+}
+
+static int add_file(struct wire_fds *fds, const char *name, const struct buffer *content,
+                    struct error *err)
+{
+    int fd = fd_sealed(name, content->data, content->size);
+    if (fd < 0) {
+        (void)error_set(err, fd, "hand the %s to the session", name);
+        err->code = ERROR_NO_CAPACITY;
+        return fd;
+    }
+    wire_fds_add(fds, fd);
+    return 0;
+}
+
+int request_to_spawn(const json_t *fields, struct program program, const char *id, uint32_t flags,
+                     struct buffer *message, struct wire_fds *fds, struct error *err)
+{
+    struct command_settings settings = request_settings(fields);
+    auto_buffer struct buffer encoded = {0};
+    auto_buffer struct buffer input = {0};
+    program.user = fields_string(fields, "user", program.user);
+    program.cwd = fields_string(fields, "cwd", NULL);
+    program.script = fields_string(fields, "command", NULL);
+    program.argv = fields_get(fields, "argv");
+    program.call_env = fields_get(fields, "env");
+    program_put(&encoded, &program);
+
+    const json_t *stdin_text = fields_get(fields, "stdin");
+    int rc = stdin_text ? text_decode(stdin_text, settings.encoding, "stdin", &input, err) : 0;
+    if (rc == 0 && encoded.size > WIRE_MAX_DATA_BYTES) {
+        flags |= SPAWN_PROGRAM_FILE;
+        rc = add_file(fds, "command", &encoded, err);
+        buffer_free(&encoded);
+    }
+    if (rc == 0 && input.size) {
+        flags |= SPAWN_INPUT_FILE;
+        rc = add_file(fds, "input", &input, err);
+    }
+    if (rc < 0)
+        return rc;
+    size_t head_bytes = settings.max_output_bytes / 2;
+    struct spawn_request request = {
+        .id = id,
+        .flags = flags,
+        .timeout_ms = settings.timeout_ms,
+        .cpu_limit_ms = settings.cpu_limit_ms,
+        .head_bytes = (uint32_t)head_bytes,
+        .tail_bytes = (uint32_t)number_max(settings.max_output_bytes - head_bytes, KEPT_TAIL_BYTES),
+        .program = encoded.data,
+        .program_size = encoded.size,
+    };
+    wire_begin(message, INIT_SPAWN, 0);
+    init_put_spawn(message, &request);
+    return 0;
+}

@@ -1,0 +1,21 @@
+/* How a process ended, as the API says it. Safe on the thread pool. */
+#pragma once
+
+#include "capture.h"
+#include "hutch/wire/launch.h"
+#include "request.h"
+
+/* In the order of enum channel, ending with NULL. */
+extern const char *const channel_names[];
+
+struct outcome {
+    struct process_report report;
+    struct command_settings settings;
+    struct limits limits;
+    struct capture output[CHANNEL_COUNT];
+};
+
+/* The fields that every view of a process has: `ok`, `status`, `exit_code` and so on. */
+json_t *result_describe_ending(const struct process_report *report);
+
+json_t *result_describe(struct outcome *outcome);

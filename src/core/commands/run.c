@@ -1,0 +1,149 @@
+/* A run: make a session, put in files, run one command, take out files, end the session. */
+#include "../sessions/record.h"
+#include "hutch/base/memory.h"
+#include "hutch/core/bundle.h"
+#include "request.h"
+
+/* The result does not wait for the teardown, unless that has fallen this far behind. */
+enum { MAX_ENDING_BACKLOG = 64 };
+
+const struct field run_fields[] = {
+    {"", FIELD_INCLUDE, .members = command_fields},
+    {"session", FIELD_OBJECT, .members = session_create_fields},
+    {"files", FIELD_ARRAY, .max = BUNDLE_MAX_FILES, .item = &bundle_file_field},
+    {"collect", FIELD_ARRAY, .max = BUNDLE_MAX_GLOBS, .item = &bundle_glob_field},
+    {0},
+};
+
+struct run {
+    struct command_request request;
+    const struct command_events *events;
+    void *context;
+    struct session *session;
+    struct command *command;
+    bool left;
+    bool cancelled;
+    json_t *result;
+    struct error err;
+};
+
+static void report(void *context, const struct error *teardown_err)
+{
+    (void)teardown_err;
+    auto_free struct run *run = context;
+    run->events->on_result(run->context, run->result, run->result ? NULL : &run->err);
+    session_release(run->session);
+    json_decref(run->request.fields);
+}
+
+static void finish(struct run *run, const struct error *err)
+{
+    if (err) {
+        run->err = *err;
+        json_decref(take_ptr(&run->result));
+    }
+    bool behind = run->session && run->session->core->ending_count >= MAX_ENDING_BACKLOG;
+    if (run->session) {
+        run->session->visible = false;
+        session_free_name(run->session);
+        session_end(run->session, 0, behind ? report : NULL, run);
+    }
+    if (!behind)
+        report(run, NULL);
+}
+
+static void on_collected(void *context, json_t *files, const struct error *err)
+{
+    struct run *run = context;
+    if (!err)
+        (void)json_object_set_new(run->result, "files", files);
+    finish(run, err);
+}
+
+static const char *user_of(const struct run *run)
+{
+    return fields_string(run->request.fields, "user", NULL);
+}
+
+static void on_result(void *context, json_t *result, const struct error *err)
+{
+    struct run *run = context;
+    json_t *globs = fields_get(run->request.fields, "collect");
+    run->command = NULL;
+    run->result = result;
+    if (!err && !run->cancelled && json_array_size(globs))
+        bundle_collect(run->session, user_of(run), globs, on_collected, run);
+    else
+        on_collected(run, err ? NULL : json_array(), err);
+}
+
+static void on_start(void *context, const char *process_id, uint32_t pid)
+{
+    struct run *run = context;
+    run->events->on_start(run->context, process_id, pid);
+}
+
+static bool on_output(void *context, const char *channel, json_t *data)
+{
+    struct run *run = context;
+    return run->events->on_output(run->context, channel, data);
+}
+
+static void on_files_written(void *context, const struct error *err)
+{
+    static const struct command_events events = {on_start, on_output, on_result};
+    struct run *run = context;
+    struct error failure;
+    if (err)
+        finish(run, err);
+    else if (command_start(run->session, &run->request, &events, run, &run->command, &failure) < 0)
+        finish(run, &failure);
+    else if (run->left)
+        command_leave(run->command, run->cancelled);
+}
+
+static void on_created(void *context, struct session *session, const struct error *err)
+{
+    struct run *run = context;
+    json_t *files = fields_get(run->request.fields, "files");
+    if (session)
+        run->session = session_hold(session);
+    if (!err && json_array_size(files))
+        bundle_write(session, user_of(run), files, on_files_written, run);
+    else
+        on_files_written(run, err);
+}
+
+int run_start(struct core *core, const struct actor *actor, const struct command_request *request,
+              const struct command_events *events, void *context, struct run **run,
+              struct error *err)
+{
+    auto_free struct run *new = memory_alloc(sizeof(*new));
+    int rc = request_check(request->fields, err);
+    if (rc == 0)
+        rc = session_create(core, actor, fields_get(request->fields, "session"),
+                            SESSION_FOR_ONE_RUN, on_created, new, err);
+    if (rc < 0)
+        return rc;
+    new->request = (struct command_request){json_incref(request->fields), request->size_bytes};
+    new->events = events;
+    new->context = context;
+    *run = take_ptr(&new);
+    return 0;
+}
+
+void run_want_output(struct run *run)
+{
+    if (run->command)
+        command_want_output(run->command);
+}
+
+void run_leave(struct run *run, bool cancel)
+{
+    run->left = true;
+    run->cancelled = cancel;
+    if (run->command)
+        command_leave(run->command, cancel);
+    else if (cancel && run->session)
+        session_end(run->session, 0, NULL, NULL);
+}

@@ -1,0 +1,203 @@
+#include "admission.h"
+#include "hutch/base/clock.h"
+#include "hutch/base/fd.h"
+#include "hutch/base/log.h"
+#include "hutch/base/memory.h"
+#include "hutch/base/version.h"
+#include "hutch/core/command.h"
+#include "hutch/core/retry.h"
+#include "hutch/core/text.h"
+#include "hutch/core/work.h"
+#include "hutch/wire/init.h"
+#include "sessions/lifecycle.h"
+#include "sessions/recovery.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { HOUSEKEEPING_MS = 2000, TICKS_BETWEEN_EXPIRIES = 30, KEEP_ENDED_DAYS = 7 };
+
+static const struct field capacity_fields[] = {
+    {"max_sessions", FIELD_INTEGER, .min = 1, .max = 16384},
+    {"memory_mb", FIELD_INTEGER, .min = 0, .max = LIMIT_MAX_MEMORY_MB * 16.0},
+    {"min_free_memory_mb", FIELD_INTEGER, .min = 0, .max = INT32_MAX},
+    {"min_free_disk_mb", FIELD_INTEGER, .min = 0, .max = INT32_MAX},
+    {0},
+};
+
+const struct field core_config_fields[] = {
+    {"capacity", FIELD_OBJECT, .members = capacity_fields},
+    {"session_defaults", FIELD_OBJECT, .members = spec_default_fields},
+    {0},
+};
+
+void core_configure(struct core *core, const json_t *config)
+{
+    const json_t *capacity = fields_get(config, "capacity");
+    core->capacity = (struct capacity){
+        .max_sessions = (uint64_t)fields_integer(capacity, "max_sessions", 4096),
+        .min_free_memory_mb = (uint64_t)fields_integer(capacity, "min_free_memory_mb", 256),
+        .min_free_disk_mb = (uint64_t)fields_integer(capacity, "min_free_disk_mb", 1024),
+    };
+    spec_free(&core->defaults);
+    core->defaults = spec_make(NULL, fields_get(config, "session_defaults"));
+}
+
+struct chores {
+    struct core *core;
+    bool expire;
+};
+
+static void do_chores(void *context)
+{
+    const struct chores *chores = context;
+    struct error err;
+    int64_t ended_before_ms = clock_wall_ms() - KEEP_ENDED_DAYS * INT64_C(86400000);
+    if (store_maintain(chores->core->store, ended_before_ms, &err) < 0)
+        log_failure(&err);
+    if (chores->expire)
+        retry_expire();
+}
+
+static void on_chores_done(void *context)
+{
+    auto_free struct chores *chores = context;
+    chores->core->keeping_house = false;
+}
+
+static void on_housekeeping(uv_timer_t *timer)
+{
+    struct core *core = timer->data;
+    if (core->keeping_house)
+        return;
+    bool expire = core->housekeeping_ticks++ % TICKS_BETWEEN_EXPIRIES == 0;
+    session_save_activity(core);
+    if (!store_take_changed(core->store) && !expire)
+        return;
+    struct chores *chores = memory_alloc(sizeof(*chores));
+    *chores = (struct chores){core, expire};
+    core->keeping_house = true;
+    work_start(core->loop, do_chores, on_chores_done, chores);
+}
+
+int core_open(const struct core_options *options, struct core **core, struct error *err)
+{
+    struct core *new = memory_alloc(sizeof(*new));
+    *core = new;
+    new->loop = options->loop;
+    new->worker_program_fd = options->worker_program_fd;
+    new->cgroups = *options->cgroups;
+    new->admin_key = digest_of(options->admin_key, strlen(options->admin_key));
+    list_init(&new->sessions);
+    (void)gethostname(new->node, sizeof(new->node) - 1);
+    core_configure(new, options->config);
+    launch_open(&new->launcher, new->loop, options->launcher_fd, options->on_launcher_lost,
+                options->context);
+
+    int rc = fd_read_text(AT_FDCWD, "/proc/sys/kernel/random/boot_id", new->boot_id,
+                          sizeof(new->boot_id));
+    if (rc < 0)
+        return error_set(err, rc, "read the boot id");
+    new->boot_id[strcspn(new->boot_id, "\n")] = '\0';
+    rc = store_open(STATE_LOOP "/hutch.db", &new->store, err);
+    if (rc == 0)
+        rc = recovery_run(new, err);
+    if (rc < 0)
+        return rc;
+    (void)uv_timer_init(new->loop, &new->housekeeping);
+    new->housekeeping.data = new;
+    (void)uv_timer_start(&new->housekeeping, on_housekeeping, HOUSEKEEPING_MS, HOUSEKEEPING_MS);
+    uv_unref((uv_handle_t *)&new->housekeeping);
+    return 0;
+}
+
+struct reload {
+    void (*on_done)(void *context, int config_fd, const struct error *err);
+    void *context;
+};
+
+static void on_reloaded(void *context, struct launch_outcome *outcome, const struct error *err)
+{
+    auto_free struct reload *reload = context;
+    reload->on_done(reload->context, outcome->fd, err);
+}
+
+void core_reload(struct core *core,
+                 void (*on_done)(void *context, int config_fd, const struct error *err),
+                 void *context)
+{
+    struct reload *reload = memory_alloc(sizeof(*reload));
+    *reload = (struct reload){on_done, context};
+    launch_request(&core->launcher, LAUNCH_RELOAD, NULL, NULL,
+                   (struct launch_callback){on_reloaded, reload});
+}
+
+int core_check_ready(struct core *core, struct error *err)
+{
+    return admission_check(core, err);
+}
+
+json_t *core_info(struct core *core)
+{
+    const bool *v1 = core->cgroups.v1;
+    bool hybrid = v1[HIERARCHY_MEMORY] || v1[HIERARCHY_PIDS] || v1[HIERARCHY_CPU];
+    json_t *limits = json_pack(
+        "{si si si si si si so}", "json_body_bytes", JSON_BODY_MAX_BYTES, "json_body_values",
+        JSON_BODY_MAX_VALUES, "max_output_bytes", COMMAND_MAX_OUTPUT_BYTES, "processes_per_session",
+        INIT_MAX_PROCESSES, "log_bytes_per_session", INIT_MAX_LOG_BYTES, "idempotency_s",
+        RETRY_KEEP_S, "session_defaults", spec_describe_limits(&core->defaults.limits));
+    return json_pack("{ss so ss s[ssss] so so}", "version", HUTCH_VERSION, "node",
+                     text_string(core->node), "cgroups", hybrid ? "hybrid" : "v2", "features",
+                     "sessions", "exec", "run", "files", "limits", limits, "capacity",
+                     admission_describe(core));
+}
+
+struct wind_down {
+    size_t waiting;
+    void (*on_done)(void *context);
+    void *context;
+};
+
+static void count_down(void *context)
+{
+    struct wind_down *wind_down = context;
+    if (--wind_down->waiting)
+        return;
+    wind_down->on_done(wind_down->context);
+    free(wind_down);
+}
+
+static void on_session_settled(void *context, const struct error *err)
+{
+    (void)err;
+    count_down(context);
+}
+
+void core_wind_down(struct core *core, enum core_farewell farewell, void (*on_done)(void *context),
+                    void *context)
+{
+    static const enum goal goals[] = {[CORE_KEEP_SESSIONS] = GOAL_SETTLE,
+                                      [CORE_STOP_SESSIONS] = GOAL_STOP,
+                                      [CORE_END_SESSIONS] = GOAL_END};
+    struct wind_down *wind_down = memory_alloc(sizeof(*wind_down));
+    *wind_down = (struct wind_down){1, on_done, context};
+    core->winding_down = true;
+    list_each (link, &core->sessions) {
+        struct session *session = container_of(link, struct session, link);
+        wind_down->waiting++;
+        lifecycle_request(session,
+                          (struct wish){.goal = session->stored ? goals[farewell] : GOAL_END,
+                                        .reason = REASON_REQUESTED,
+                                        .grace_ms = session->stored ? -1 : 0,
+                                        .on_done = on_session_settled,
+                                        .context = wind_down});
+    }
+    work_defer(core->loop, count_down, wind_down);
+}
+
+void core_finish(struct core *core)
+{
+    session_save_activity(core);
+    store_close(take_ptr(&core->store));
+}

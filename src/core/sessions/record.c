@@ -1,0 +1,268 @@
+#include "record.h"
+
+#include "hutch/base/clock.h"
+#include "hutch/base/log.h"
+#include "hutch/base/memory.h"
+#include "hutch/base/number.h"
+#include "hutch/core/text.h"
+
+#include <stdio.h>
+#include <string.h>
+
+const char *const session_state_names[] = {"running", "stopped", "ended", "paused", NULL};
+const char *const session_reason_names[] = {"",        "requested", "idle",        "lifetime",
+                                            "expired", "crashed",   "host_reboot", NULL};
+
+struct session *session_new(struct core *core, const char *id, const char *tenant,
+                            struct session_spec spec)
+{
+    struct session *session = memory_alloc(sizeof(*session));
+    session->core = core;
+    session->holders = 1;
+    session->spec = spec;
+    (void)snprintf(session->id, sizeof(session->id), "%s", id);
+    (void)snprintf(session->tenant, sizeof(session->tenant), "%s", tenant);
+    session->state = STATE_STOPPED;
+    session->created_at_ms = clock_wall_ms();
+    session->last_active_at_ms = session->state_changed_at_ms = session->created_at_ms;
+    list_init(&session->link);
+    list_init(&session->wishes);
+    return session;
+}
+
+static int index_of(const char *const *names, const char *name)
+{
+    for (int i = 0; name && names[i]; i++)
+        if (strcmp(names[i], name) == 0)
+            return i;
+    return 0;
+}
+
+struct session *session_from_row(struct core *core, const struct session_row *row)
+{
+    json_auto_t *fields = json_loads(row->spec, 0, NULL);
+    (void)json_object_set_new(fields, "env", json_loads(row->env, 0, NULL));
+    struct session *session = session_new(core, row->id, row->tenant, spec_make(NULL, fields));
+    session->visible = session->stored = true;
+    session->state = index_of(session_state_names, row->state);
+    session->reason = index_of(session_reason_names, row->reason);
+    session->phase = session->state == STATE_ENDED ? PHASE_ENDED : PHASE_STOPPED;
+    session->created_at_ms = row->created_at_ms;
+    session->last_active_at_ms = row->last_active_at_ms;
+    session->state_changed_at_ms = row->state_changed_at_ms;
+    session->earlier_running_ms = row->running_ms;
+    session->earlier_usage = (struct usage){.cpu_ms = (uint64_t)row->cpu_ms,
+                                            .memory_peak_bytes = (uint64_t)row->memory_peak_bytes,
+                                            .oom_kills = (uint64_t)row->oom_kills};
+    return session;
+}
+
+struct session *session_hold(struct session *session)
+{
+    session->holders++;
+    return session;
+}
+
+void session_release(struct session *session)
+{
+    if (!session || --session->holders)
+        return;
+    spec_free(&session->spec);
+    free(session);
+}
+
+static char *name_key(const char *tenant, const char *name)
+{
+    return memory_format("%s/%s", tenant, name);
+}
+
+struct session *session_by_id(const struct core *core, const char *id)
+{
+    return id_matches(id, SESSION_ID_PREFIX) ? map_get(&core->sessions_by_key, id) : NULL;
+}
+
+struct session *session_by_name(const struct core *core, const char *tenant, const char *name)
+{
+    auto_free char *key = name_key(tenant, name);
+    return map_get(&core->sessions_by_key, key);
+}
+
+void session_register(struct session *session)
+{
+    struct core *core = session->core;
+    list_append(&core->sessions, &session_hold(session)->link);
+    map_put(&core->sessions_by_key, session->id, session);
+    if (session->spec.name && !session_by_name(core, session->tenant, session->spec.name)) {
+        auto_free char *key = name_key(session->tenant, session->spec.name);
+        map_put(&core->sessions_by_key, key, session);
+    }
+}
+
+void session_free_name(struct session *session)
+{
+    if (!session->spec.name)
+        return;
+    auto_free char *key = name_key(session->tenant, session->spec.name);
+    if (map_get(&session->core->sessions_by_key, key) == session)
+        map_remove(&session->core->sessions_by_key, key);
+}
+
+void session_unregister(struct session *session)
+{
+    session_free_name(session);
+    map_remove(&session->core->sessions_by_key, session->id);
+    list_remove(&session->link);
+    session_release(session);
+}
+
+static void on_ended_row(void *context, const struct session_row *row)
+{
+    struct session **found = context;
+    *found = session_from_row(NULL, row);
+}
+
+int session_find(struct core *core, const struct actor *actor, const char *id_or_name,
+                 struct session **session, struct error *err)
+{
+    struct session *found = session_by_id(core, id_or_name);
+    if (!found)
+        found = session_by_name(core, actor->tenant, id_or_name);
+    if (found && found->visible && strcmp(found->tenant, actor->tenant) == 0) {
+        *session = session_hold(found);
+        return 0;
+    }
+    found = NULL;
+    int rc = store_find_ended_session(core->store, actor->tenant, id_or_name,
+                                      (struct session_visitor){on_ended_row, &found}, err);
+    if (!found)
+        return rc < 0
+                   ? rc
+                   : error_refuse(err, ERROR_NOT_FOUND, "there is no session \"%s\"", id_or_name);
+    /* Found by its name, it may still be on its way out. */
+    struct session *ending = session_by_id(core, found->id);
+    found->core = core;
+    *session = session_hold(ending ? ending : found);
+    session_release(found);
+    return 0;
+}
+
+int session_save(struct session *session, struct error *err)
+{
+    if (!session->stored)
+        return 0;
+    bool ending = session->phase >= PHASE_ENDING;
+    bool leaving = session->phase == PHASE_ENDING || session->phase == PHASE_STOPPING;
+    enum reason reason = leaving ? session->next_reason : session->reason;
+    json_auto_t *fields = spec_describe(&session->spec);
+    auto_free char *spec = json_dumps(fields, JSON_COMPACT);
+    auto_free char *env = ending ? NULL : json_dumps(session->spec.env, JSON_COMPACT);
+    struct session_row row = {
+        .id = session->id,
+        .tenant = session->tenant,
+        .name = session->spec.name,
+        .spec = spec,
+        .env = env ? env : "{}",
+        .state = session_state_names[ending    ? STATE_ENDED
+                                     : leaving ? STATE_STOPPED
+                                               : session->state],
+        .reason = reason ? session_reason_names[reason] : NULL,
+        .boot_id = session->core->boot_id,
+        .created_at_ms = session->created_at_ms,
+        .last_active_at_ms = session->last_active_at_ms,
+        .state_changed_at_ms = leaving ? clock_wall_ms() : session->state_changed_at_ms,
+        .running_ms = session->earlier_running_ms,
+        .cpu_ms = (int64_t)session->earlier_usage.cpu_ms,
+        .memory_peak_bytes = (int64_t)session->earlier_usage.memory_peak_bytes,
+        .oom_kills = (int64_t)session->earlier_usage.oom_kills,
+    };
+    session->activity_unsaved = false;
+    return store_save_session(session->core->store, &row, err);
+}
+
+void session_save_or_log(struct session *session)
+{
+    struct error err;
+    if (session_save(session, &err) < 0)
+        log_error("session %s: %s", session->id, err.message);
+}
+
+/* A write for each command would be wasteful, and after a crash init knows of the last one. */
+void session_save_activity(struct core *core)
+{
+    list_each (link, &core->sessions) {
+        struct session *session = container_of(link, struct session, link);
+        if (session->activity_unsaved)
+            session_save_or_log(session);
+    }
+}
+
+void session_touch(struct session *session)
+{
+    session->last_active_at_ms = clock_wall_ms();
+    session->activity_unsaved = session->stored;
+}
+
+void session_note_disk(struct session *session, uint64_t used_bytes)
+{
+    if (session->phase == PHASE_RUNNING)
+        session->earlier_usage.disk_bytes =
+            number_min(used_bytes, session->spec.limits.disk_mb * MIB);
+}
+
+struct usage session_usage(const struct session *session)
+{
+    return usage_measure(&session->core->cgroups, session->id, session->guest.link != NULL,
+                         &session->earlier_usage);
+}
+
+json_t *session_describe_with(const struct session *session, const struct usage *usage)
+{
+    json_t *names = json_array();
+    const char *name = NULL;
+    const json_t *value = NULL;
+    json_object_foreach (session->spec.env, name, value)
+        (void)json_array_append_new(names, json_string(name));
+    json_t *record = json_pack("{ss}", "id", session->id);
+    (void)json_object_update_new(record, spec_describe(&session->spec));
+    (void)json_object_del(record, "grace_ms");
+    (void)json_object_update_new(
+        record, json_pack("{so s[] s{s[]} s[] sn sn ss sb ss ss? so so so s{sI sI sI sI sI sI}}",
+                          "env", names, "skills", "network", "allow", "credentials", "volume",
+                          "snapshot", "tenant", session->tenant, "pooled", false, "state",
+                          session_state_names[session->state], "state_reason",
+                          session->reason ? session_reason_names[session->reason] : NULL,
+                          "created_at", text_time(session->created_at_ms), "last_active_at",
+                          text_time(session->last_active_at_ms), "state_changed_at",
+                          text_time(session->state_changed_at_ms), "usage", "memory_bytes",
+                          (json_int_t)usage->memory_bytes, "memory_peak_bytes",
+                          (json_int_t)usage->memory_peak_bytes, "oom_kills",
+                          (json_int_t)usage->oom_kills, "cpu_ms", (json_int_t)usage->cpu_ms, "pids",
+                          (json_int_t)usage->pids, "disk_bytes", (json_int_t)usage->disk_bytes));
+    return record;
+}
+
+json_t *session_describe(const struct session *session)
+{
+    struct usage usage = session_usage(session);
+    return session_describe_with(session, &usage);
+}
+
+uv_loop_t *session_loop(const struct session *session)
+{
+    return session->core->loop;
+}
+
+const char *session_id(const struct session *session)
+{
+    return session->id;
+}
+
+const char *session_user(const struct session *session)
+{
+    return session->spec.user;
+}
+
+const char *session_workdir(const struct session *session)
+{
+    return session->spec.workdir;
+}

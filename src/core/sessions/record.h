@@ -1,0 +1,91 @@
+/* A session as the core holds it, and as the database does. */
+#pragma once
+
+#include "../state.h"
+#include "guest.h"
+#include "usage.h"
+
+/* What clients see. It changes when a transition is complete. */
+enum state { STATE_RUNNING, STATE_STOPPED, STATE_ENDED, STATE_PAUSED };
+
+enum reason {
+    REASON_NONE,
+    REASON_REQUESTED,
+    REASON_IDLE,
+    REASON_LIFETIME,
+    REASON_EXPIRED,
+    REASON_CRASHED,
+    REASON_HOST_REBOOT,
+};
+
+/* Each ends with NULL. */
+extern const char *const session_state_names[];
+extern const char *const session_reason_names[];
+
+/* What is going on. Only lifecycle.c changes it. */
+enum phase {
+    PHASE_NEW, /* It has no disk yet. */
+    PHASE_STARTING,
+    PHASE_RUNNING,
+    PHASE_LIMITING,
+    PHASE_STOPPING,
+    PHASE_STOPPED,
+    PHASE_ENDING,
+    PHASE_ENDED,
+};
+
+struct session {
+    struct core *core;
+    struct list link;
+    unsigned holders;
+    char id[ID_SIZE];
+    char tenant[TENANT_NAME_SIZE];
+    struct session_spec spec;
+    bool visible; /* Its creation has succeeded. */
+    bool stored;
+
+    enum state state;
+    enum reason reason;
+    int64_t created_at_ms;
+    int64_t last_active_at_ms;
+    int64_t state_changed_at_ms;
+    bool activity_unsaved;
+    int64_t earlier_running_ms;
+    struct usage earlier_usage;
+
+    enum phase phase;
+    enum reason next_reason; /* While it is stopping or ending. */
+    struct list wishes;
+    bool settling_soon;
+    unsigned users;
+    bool asking_if_idle;
+    uv_timer_t *timer;
+    struct guest guest;
+};
+
+/* Each makes a session with one holder that is in no table. The first takes the spec. Safe on the
+ * thread pool. */
+struct session *session_new(struct core *core, const char *id, const char *tenant,
+                            struct session_spec spec);
+struct session *session_from_row(struct core *core, const struct session_row *row);
+
+/* The tables hold a session from the first of these to the last. Its name is freed on its own. */
+void session_register(struct session *session);
+void session_free_name(struct session *session);
+void session_unregister(struct session *session);
+
+/* A live session, visible or not, or NULL. */
+struct session *session_by_id(const struct core *core, const char *id);
+struct session *session_by_name(const struct core *core, const char *tenant, const char *name);
+
+/* Stores the state that the session is in, or else the one that it is on its way to. So a daemon
+ * that dies in between leaves the next one to finish the job. */
+int session_save(struct session *session, struct error *err);
+void session_save_or_log(struct session *session);
+void session_save_activity(struct core *core);
+
+void session_touch(struct session *session);
+void session_note_disk(struct session *session, uint64_t used_bytes);
+
+struct usage session_usage(const struct session *session);
+json_t *session_describe_with(const struct session *session, const struct usage *usage);

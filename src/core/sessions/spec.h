@@ -1,0 +1,46 @@
+/* What was asked for a session: the fields of a create request, with the defaults filled in. */
+#pragma once
+
+#include "hutch/core/fields.h"
+#include "hutch/wire/launch.h"
+
+enum on_idle { ON_IDLE_STOP, ON_IDLE_END, ON_IDLE_PAUSE };
+
+struct session_spec {
+    char *name; /* May be NULL. */
+    char *user;
+    char *workdir;
+    /* Never changed once made, so the thread pool may read one that it holds. */
+    json_t *labels;
+    json_t *env;
+    struct limits limits;
+    uint32_t idle_timeout_s;
+    enum on_idle on_idle;
+    uint32_t lifetime_s;
+    uint32_t keep_stopped_s;
+    uint32_t grace_ms;
+};
+
+#define SPEC_DEFAULT_USER "user"
+#define SPEC_DEFAULT_WORKDIR "/workspace"
+
+/* For the configuration's `session_defaults`. */
+extern const struct field spec_default_fields[];
+/* `env` and `user`, which commands have too. */
+extern const struct field spec_identity_fields[];
+
+/* Refuses what a checked request asks for that this daemon cannot give. */
+int spec_check_request(const json_t *request, struct error *err);
+/* Refuses a spec whose maps have grown past their limits. */
+int spec_check_size(const struct session_spec *spec, struct error *err);
+
+/* `base`, or the built-in defaults, with a checked request laid over it. Either may be NULL. */
+struct session_spec spec_make(const struct session_spec *base, const json_t *request);
+/* The same for a patch, in which null goes back to `defaults`. */
+struct session_spec spec_patch(const struct session_spec *base, const struct session_spec *defaults,
+                               const json_t *patch);
+void spec_free(struct session_spec *spec);
+
+/* As a request that spec_make() would take, without `env`. */
+json_t *spec_describe(const struct session_spec *spec);
+json_t *spec_describe_limits(const struct limits *limits);

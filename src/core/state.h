@@ -1,0 +1,41 @@
+/* The core's own state. */
+#pragma once
+
+#include "hutch/base/list.h"
+#include "hutch/base/map.h"
+#include "hutch/core/core.h"
+#include "hutch/core/digest.h"
+#include "hutch/store/store.h"
+#include "launch.h"
+#include "sessions/spec.h"
+
+struct capacity {
+    uint64_t max_sessions;
+    uint64_t min_free_memory_mb;
+    uint64_t min_free_disk_mb;
+};
+
+struct core {
+    uv_loop_t *loop;
+    struct store *store;
+    struct launch_queue launcher;
+    int worker_program_fd;
+    struct cgroup_layout cgroups;
+    struct digest admin_key;
+    char boot_id[40];
+    char node[HOST_NAME_MAX + 1];
+
+    struct capacity capacity;
+    struct session_spec defaults;
+
+    struct list sessions; /* All that have not ended, oldest first. */
+    struct map sessions_by_key;
+    size_t resident_count; /* Those that hold processes, or are on their way to or from that. */
+    size_t ending_count;
+    struct map retries; /* The calls with an idempotency key that are under way. */
+
+    uv_timer_t housekeeping;
+    bool keeping_house;
+    unsigned housekeeping_ticks;
+    bool winding_down;
+};

@@ -1,0 +1,172 @@
+#include "hutch/core/worker.h"
+
+#include "commands/program.h"
+#include "hutch/base/fd.h"
+#include "hutch/base/memory.h"
+#include "sessions/lifecycle.h"
+
+#include <errno.h>
+#include <fcntl.h>
+
+enum { CLOSE_GRACE_MS = 1000 };
+
+struct worker {
+    struct session *session;
+    char id[ID_SIZE];
+    const struct worker_events *events; /* NULL once the owner has closed it. */
+    void *context;
+    struct link *link;
+    struct buffer spawn;
+    struct wire_fds fds;
+    bool spawned;
+    bool exited;
+    bool hung_up;
+    struct error cause;
+};
+
+static void advance(struct worker *worker)
+{
+    if (!worker->exited)
+        return;
+    if (!worker->events) {
+        lifecycle_unuse(worker->session);
+        buffer_free(&worker->spawn);
+        free(worker);
+    } else if (worker->hung_up) {
+        /* The owner may close the worker, and so free the error, while it still reads it. */
+        struct error cause = worker->cause;
+        worker->events->on_lost(worker->context, &cause);
+    }
+}
+
+static void explain(const struct worker *worker, const struct process_report *report,
+                    struct error *err)
+{
+    if (report->status == PROCESS_CANCELLED)
+        (void)lifecycle_explain_loss(worker->session, err);
+    else if (report->status == PROCESS_TIMEOUT)
+        (void)error_refuse(err, ERROR_UNAVAILABLE, "the file call took too long");
+    else if (report->status == PROCESS_OUT_OF_MEMORY)
+        (void)error_hint(
+            err, error_refuse(err, ERROR_QUOTA_EXCEEDED, "the session is at its memory limit"),
+            "End some of its processes, or raise limits.memory_mb.");
+    else if (report->signal)
+        (void)error_refuse(err, ERROR_UNAVAILABLE, "the file call was killed by signal %u",
+                           report->signal);
+    else
+        (void)error_refuse(err, ERROR_INTERNAL, "the file call ended early, with exit code %u",
+                           report->exit_code);
+}
+
+static void on_exit_report(void *context, struct wire_reader *answer, const struct error *err)
+{
+    struct worker *worker = context;
+    if (err) {
+        worker->cause = *err;
+    } else {
+        struct process_report report = init_get_report(answer);
+        session_note_disk(worker->session, report.disk_used_bytes);
+        explain(worker, &report, &worker->cause);
+    }
+    worker->exited = true;
+    advance(worker);
+}
+
+static void on_session_ready(void *context, const struct error *err)
+{
+    struct worker *worker = context;
+    if (!err && worker->events) {
+        worker->spawned = true;
+        (void)guest_ask(&worker->session->guest, &worker->spawn, &worker->fds, on_exit_report,
+                        worker);
+        return;
+    }
+    wire_fds_close(&worker->fds);
+    if (err)
+        worker->cause = *err;
+    worker->exited = true;
+    advance(worker);
+}
+
+static void on_message(void *context, struct wire_reader *message, struct wire_fds *fds)
+{
+    (void)fds;
+    struct worker *worker = context;
+    worker->events->on_message(worker->context, message);
+}
+
+static void on_hang_up(void *context, int rc)
+{
+    struct worker *worker = context;
+    worker->hung_up = true;
+    if (rc != -EPIPE && !worker->exited && worker->spawned)
+        guest_kill(&worker->session->guest, worker->id, 0);
+    advance(worker);
+}
+
+static void prepare_spawn(struct worker *worker, const struct worker_options *options)
+{
+    const struct session_spec *spec = &worker->session->spec;
+    auto_buffer struct buffer program = {0};
+    program_put(&program, &(struct program){.user = options->user ? options->user : spec->user,
+                                            .workdir = spec->workdir});
+    struct spawn_request request = {
+        .id = worker->id,
+        .flags = SPAWN_WORKER | SPAWN_ATTACHED | (options->stdin_fd >= 0 ? SPAWN_STDIN : 0) |
+                 (options->stdout_fd >= 0 ? SPAWN_STDOUT : 0),
+        .timeout_ms = options->timeout_ms,
+        .program = program.data,
+        .program_size = program.size,
+    };
+    wire_begin(&worker->spawn, INIT_SPAWN, 0);
+    init_put_spawn(&worker->spawn, &request);
+}
+
+int worker_start(struct session *session, const struct worker_options *options,
+                 const struct worker_events *events, void *context, struct worker **worker,
+                 struct error *err)
+{
+    static const struct link_events link_events = {on_message, on_hang_up};
+    auto_close int stdin_fd = options->stdin_fd;
+    auto_close int stdout_fd = options->stdout_fd;
+    auto_free struct worker *new = memory_alloc(sizeof(*new));
+    auto_close int program_fd = fcntl(session->core->worker_program_fd, F_DUPFD_CLOEXEC, 0);
+    int socket_fd = program_fd < 0
+                        ? -errno
+                        : link_open_pair(session->core->loop, &link_events, new, &new->link);
+    if (socket_fd < 0) {
+        (void)error_set(err, socket_fd, "start a file call");
+        err->code = ERROR_NO_CAPACITY;
+        return socket_fd;
+    }
+    new->session = session;
+    new->events = events;
+    new->context = context;
+    id_make(new->id, PROCESS_ID_PREFIX);
+    prepare_spawn(new, options);
+    wire_fds_add(&new->fds, take_fd(&program_fd));
+    wire_fds_add(&new->fds, socket_fd);
+    if (stdin_fd >= 0)
+        wire_fds_add(&new->fds, take_fd(&stdin_fd));
+    if (stdout_fd >= 0)
+        wire_fds_add(&new->fds, take_fd(&stdout_fd));
+    lifecycle_use(session, on_session_ready, new);
+    *worker = take_ptr(&new);
+    return 0;
+}
+
+void worker_send(struct worker *worker, struct buffer *message)
+{
+    link_send(worker->link, message, NULL);
+}
+
+void worker_close(struct worker *worker)
+{
+    if (!worker)
+        return;
+    link_close(take_ptr(&worker->link));
+    worker->events = NULL;
+    if (worker->spawned && !worker->exited)
+        guest_kill(&worker->session->guest, worker->id, CLOSE_GRACE_MS);
+    advance(worker);
+}

@@ -1,0 +1,159 @@
+#include "config.h"
+
+#include "hutch/base/fd.h"
+#include "hutch/base/log.h"
+#include "hutch/base/memory.h"
+#include "hutch/core/core.h"
+#include "hutch/core/text.h"
+#include "hutch/core/yaml.h"
+#include "hutch/wire/message.h"
+#include "listen.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { MAX_FILE_BYTES = 1024 * 1024 };
+
+static const char *absolute_rule(const char *text)
+{
+    return text[0] == '/' ? NULL : "must be an absolute path";
+}
+
+static const char *origin_rule(const char *text)
+{
+    const char *host = strstr(text, "://");
+    return host && host[3] && !strchr(host + 3, '/')
+               ? NULL
+               : "must be a scheme and a host with no path, like https://example.org";
+}
+
+static const struct field origin = {NULL, FIELD_STRING, .max = 512, .rule = origin_rule};
+
+static const struct field config_fields[] = {
+    {"listen", FIELD_STRING, .max = 512, .rule = listen_rule},
+    {"state_dir", FIELD_STRING, .max = PATH_MAX / 2.0, .rule = absolute_rule},
+    {"cgroup", FIELD_STRING, .max = PATH_MAX / 2.0, .rule = absolute_rule},
+    {"log_level", FIELD_CHOICE, .choices = log_level_names},
+    {"allowed_origins", FIELD_ARRAY, .item = &origin},
+    {"", FIELD_INCLUDE, .members = core_config_fields},
+    {0},
+};
+
+static char *make_absolute(const char *path)
+{
+    char *resolved = realpath(path, NULL);
+    if (resolved)
+        return resolved;
+    auto_free char *here = path[0] == '/' ? NULL : getcwd(NULL, 0);
+    return memory_format("%s%s%s", here ? here : "", here ? "/" : "", path);
+}
+
+struct config_source config_locate(const struct options *options)
+{
+    const char *path = options->config ? options->config : CONFIG_DEFAULT_PATH;
+    /* A symlink is followed anew on each reload. */
+    auto_free char *here = path[0] == '/' ? NULL : getcwd(NULL, 0);
+    return (struct config_source){here ? memory_format("%s/%s", here, path) : memory_strdup(path),
+                                  !options->config};
+}
+
+static int parse(const struct config_source *source, json_t **config, int *config_fd,
+                 struct error *err)
+{
+    auto_buffer struct buffer text = {0};
+    auto_close int fd = fd_open(AT_FDCWD, source->path, O_RDONLY, 0);
+    int rc = fd < 0 ? fd : fd_read_all(fd, &text, MAX_FILE_BYTES);
+    if (rc == -EFBIG)
+        return error_refuse(err, ERROR_TOO_LARGE, "%s is over %d bytes", source->path,
+                            MAX_FILE_BYTES);
+    if (rc < 0 && !(rc == -ENOENT && source->optional))
+        return error_set(err, rc, "read %s", source->path);
+    rc = yaml_load(source->path, buffer_text(&text), text.size, config_fields, config, err);
+    if (rc < 0)
+        return rc;
+    auto_buffer struct buffer json = {0};
+    text_dump(*config, &json);
+    *config_fd = fd_sealed("config", json.data, json.size);
+    return *config_fd < 0 ? error_set(err, *config_fd, "hand over the configuration") : 0;
+}
+
+static uint64_t memory_cap_mb(const json_t *config)
+{
+    return (uint64_t)fields_integer(fields_get(config, "capacity"), "memory_mb", 0);
+}
+
+int config_read_again(void *context, int *config_fd, uint64_t *memory_mb, struct error *err)
+{
+    json_auto_t *config = NULL;
+    int rc = parse(context, &config, config_fd, err);
+    if (rc == 0)
+        *memory_mb = memory_cap_mb(config);
+    return rc;
+}
+
+__attribute__((noreturn)) static void read_in_child(const struct config_source *source,
+                                                    int socket_fd)
+{
+    struct error err;
+    json_t *config = NULL;
+    struct wire_fds fds = {.count = 1};
+    struct buffer message = {0};
+    if (parse(source, &config, &fds.fd[0], &err) < 0)
+        _exit(wire_send_error(socket_fd, 0, &err) < 0);
+    wire_begin(&message, WIRE_OK, 0);
+    wire_put_string(&message, fields_string(config, "state_dir", CONFIG_DEFAULT_STATE_DIR));
+    wire_put_string(&message, fields_string(config, "listen", CONFIG_DEFAULT_LISTEN));
+    wire_put_string(&message, fields_string(config, "cgroup", NULL));
+    wire_put_u64(&message, memory_cap_mb(config));
+    _exit(wire_send(socket_fd, &message, &fds) < 0);
+}
+
+static const char *flag_or(const char *flag, const char *configured)
+{
+    return flag ? flag : *configured ? configured : NULL;
+}
+
+int config_read(const struct config_source *source, const struct options *options,
+                struct settings *settings, struct error *err)
+{
+    if (options->listen && listen_rule(options->listen))
+        return error_refuse(err, ERROR_INVALID_ARGUMENT, "--listen %s",
+                            listen_rule(options->listen));
+    int pair[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
+        return error_set(err, -errno, "make a socket pair");
+    auto_close int ours = pair[0];
+    pid_t pid = fork();
+    if (pid == 0)
+        read_in_child(source, pair[1]);
+    fd_close(&pair[1]);
+
+    auto_free char *space = memory_alloc(WIRE_MAX_MESSAGE_BYTES);
+    auto_close_fds struct wire_fds fds = {0};
+    struct wire_reader reply = {0};
+    int rc = pid < 0 ? -errno : wire_receive(ours, space, &reply, &fds);
+    if (pid > 0)
+        (void)waitpid(pid, NULL, 0);
+    if (rc < 0)
+        return error_set(err, rc, "read %s", source->path);
+    if (reply.type == WIRE_ERROR)
+        return wire_get_error(&reply, err);
+    const char *state_dir = wire_get_string(&reply);
+    settings->state_dir = make_absolute(options->state_dir ? options->state_dir : state_dir);
+    settings->listen = memory_strdup(flag_or(options->listen, wire_get_string(&reply)));
+    settings->cgroup = memory_strdup(flag_or(options->cgroup, wire_get_string(&reply)));
+    settings->memory_mb = wire_get_u64(&reply);
+    settings->config_fd = take_fd(&fds.fd[0]);
+    return 0;
+}
+
+json_t *config_load(int config_fd)
+{
+    auto_buffer struct buffer text = {0};
+    (void)fd_read_all(config_fd, &text, SIZE_MAX);
+    return json_loadb(buffer_text(&text), text.size, 0, NULL);
+}

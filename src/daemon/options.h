@@ -1,0 +1,16 @@
+/* hutchd's command line. A flag wins over the configuration file. */
+#pragma once
+
+#include <stdbool.h>
+
+/* What was not given is NULL. */
+struct options {
+    const char *config;
+    const char *state_dir;
+    const char *listen;
+    const char *cgroup;
+    bool check;
+};
+
+/* Exits for --help, --version and mistakes. */
+struct options options_parse(int argc, char **argv);

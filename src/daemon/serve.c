@@ -1,0 +1,169 @@
+#include "serve.h"
+
+#include "embedded.h"
+#include "hutch/api/rest.h"
+#include "hutch/base/fd.h"
+#include "hutch/base/log.h"
+#include "hutch/base/memory.h"
+#include "hutch/base/version.h"
+#include "hutch/core/text.h"
+#include "hutch/core/yaml.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+static const int handled_signals[] = {SIGHUP, SIGINT, SIGTERM};
+
+struct daemon {
+    uv_loop_t loop;
+    struct rest rest;
+    struct http_server *servers[2];
+    uv_signal_t signals[COUNT_OF(handled_signals)];
+    json_t *config; /* As it was at the start. */
+    bool closed;
+    bool launcher_lost;
+};
+
+static void apply_config(struct daemon *daemon, const json_t *config)
+{
+    log_set_level(fields_choice(config, "log_level", log_level_names, LOG_LEVEL_INFO));
+    json_decref(daemon->rest.allowed_origins);
+    daemon->rest.allowed_origins = json_incref(fields_get(config, "allowed_origins"));
+}
+
+static void on_reloaded(void *context, int config_fd, const struct error *err)
+{
+    static const char *const fixed[] = {"listen", "state_dir", "cgroup"};
+    struct daemon *daemon = context;
+    if (err) {
+        log_error("the configuration stays as it was: %s", err->message);
+        return;
+    }
+    json_auto_t *config = config_load(config_fd);
+    for (size_t i = 0; i < COUNT_OF(fixed); i++)
+        if (strcmp(fields_string(config, fixed[i], ""),
+                   fields_string(daemon->config, fixed[i], "")) != 0)
+            log_warning("the new \"%s\" takes effect at the next start", fixed[i]);
+    core_configure(daemon->rest.core, config);
+    log_info("the configuration is reloaded");
+    apply_config(daemon, config);
+}
+
+/* With these gone, the loop ends when the last answer has left. */
+static void close_handles(void *context)
+{
+    struct daemon *daemon = context;
+    if (daemon->closed)
+        return;
+    daemon->closed = true;
+    for (size_t i = 0; i < COUNT_OF(daemon->servers); i++)
+        http_server_close(take_ptr(&daemon->servers[i]));
+    for (size_t i = 0; i < COUNT_OF(daemon->signals); i++)
+        uv_unref((uv_handle_t *)&daemon->signals[i]);
+}
+
+static void on_signal(uv_signal_t *handle, int number)
+{
+    struct daemon *daemon = handle->data;
+    if (number == SIGHUP) {
+        core_reload(daemon->rest.core, on_reloaded, daemon);
+        return;
+    }
+    log_info("%s", number == SIGINT ? "stopping the sessions; their files are kept"
+                                    : "exiting; the sessions go on running");
+    core_wind_down(daemon->rest.core, number == SIGINT ? CORE_STOP_SESSIONS : CORE_KEEP_SESSIONS,
+                   close_handles, daemon);
+}
+
+static void on_launcher_lost(void *context)
+{
+    struct daemon *daemon = context;
+    daemon->launcher_lost = true;
+    uv_stop(&daemon->loop);
+}
+
+static int load_openapi(struct buffer *out, struct error *err)
+{
+    struct embedded yaml = embedded_openapi();
+    json_auto_t *document = NULL;
+    int rc = yaml_load("openapi.yaml", yaml.data, yaml.size, NULL, &document, err);
+    if (rc == 0)
+        text_dump(document, out);
+    return rc;
+}
+
+static void watch_signals(struct daemon *daemon)
+{
+    sigset_t handled;
+    (void)sigemptyset(&handled);
+    for (size_t i = 0; i < COUNT_OF(handled_signals); i++) {
+        (void)uv_signal_init(&daemon->loop, &daemon->signals[i]);
+        daemon->signals[i].data = daemon;
+        (void)uv_signal_start(&daemon->signals[i], on_signal, handled_signals[i]);
+        (void)sigaddset(&handled, handled_signals[i]);
+    }
+    (void)sigprocmask(SIG_UNBLOCK, &handled, NULL);
+}
+
+static int open_daemon(struct daemon *daemon, const struct serve_options *options,
+                       struct error *err)
+{
+    int rc = uv_loop_init(&daemon->loop);
+    if (rc < 0)
+        return error_set(err, rc, "make the event loop");
+    daemon->config = config_load(options->settings->config_fd);
+    (void)close(options->settings->config_fd);
+    daemon->rest = (struct rest){&daemon->loop, .on_shutdown = close_handles, .context = daemon};
+    apply_config(daemon, daemon->config);
+    struct core_options core = {
+        .loop = &daemon->loop,
+        .launcher_fd = options->launcher_fd,
+        .worker_program_fd = options->worker_program_fd,
+        .cgroups = options->cgroups,
+        .admin_key = options->admin_key,
+        .config = daemon->config,
+        .on_launcher_lost = on_launcher_lost,
+        .context = daemon,
+    };
+    rc = core_open(&core, &daemon->rest.core, err);
+    explicit_bzero(options->admin_key, strlen(options->admin_key));
+    if (rc == 0)
+        rc = load_openapi(&daemon->rest.openapi, err);
+    const int listeners[] = {options->tcp_fd, options->unix_fd};
+    for (size_t i = 0; i < COUNT_OF(listeners) && rc == 0; i++)
+        rc = http_server_start(&daemon->loop, listeners[i], rest_on_request, &daemon->rest,
+                               &daemon->servers[i], err);
+    watch_signals(daemon);
+    return rc;
+}
+
+static void greet(const struct serve_options *options)
+{
+    auto_buffer struct buffer path = {0};
+    const char *state_dir = options->settings->state_dir;
+    for (const char *at = state_dir; *at; at++)
+        buffer_printf(&path, "%s%c", strchr(" \t!\"#$&'()*;<>?[\\]^`{|}~", *at) ? "\\" : "", *at);
+    (void)printf("hutch " HUTCH_VERSION " is ready. In another terminal, try:\n\n"
+                 "  curl -H \"Authorization: Bearer $(sudo cat %s/" STATE_ADMIN_KEY ")\" "
+                 "http://%s/v1/run -d '{\"command\": \"uname -a\"}'\n\n",
+                 path.data, options->address);
+    (void)fflush(stdout);
+    log_info("listening on http://%s and %s/" STATE_API_SOCKET, options->address, state_dir);
+}
+
+int serve_run(const struct serve_options *options, struct error *err)
+{
+    static struct daemon daemon;
+    int rc = open_daemon(&daemon, options, err);
+    if (rc < 0)
+        return rc;
+    greet(options);
+    (void)uv_run(&daemon.loop, UV_RUN_DEFAULT);
+    if (daemon.launcher_lost)
+        return error_hint(err, error_set(err, -EPIPE, "the launcher has gone"),
+                          "The sessions go on running; start the daemon again.");
+    core_finish(daemon.rest.core);
+    return 0;
+}

@@ -1,0 +1,20 @@
+/* The loop's life, once it is confined: open the core, serve, and stop as a signal or a client
+ * asks. */
+#pragma once
+
+#include "config.h"
+#include "hutch/wire/layout.h"
+
+/* The descriptors are taken, and the key is wiped. */
+struct serve_options {
+    const struct settings *settings;
+    const struct cgroup_layout *cgroups;
+    char *admin_key;
+    const char *address;
+    int tcp_fd;
+    int unix_fd;
+    int launcher_fd;
+    int worker_program_fd;
+};
+
+int serve_run(const struct serve_options *options, struct error *err);

@@ -1,0 +1,13 @@
+/* Preparing the state directory, as root. */
+#pragma once
+
+#include "confine.h"
+
+/* Makes it if need be, enters it and locks it, waiting a little for a daemon that is on its way
+ * out. Returns the lock. */
+int state_dir_enter(const char *path, struct error *err);
+
+int state_dir_prepare(struct identity loop, struct error *err);
+
+/* Reads the admin key, or on the first start makes one. */
+int state_dir_admin_key(char **key, struct error *err);

@@ -1,0 +1,152 @@
+#include "database.h"
+
+#include "hutch/base/memory.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+enum { BUSY_STEP_US = 200, BUSY_STEPS = 25000 };
+
+/* The database's user_version counts how many of these it has had. They are never edited. */
+static const char *const migrations[] = {
+    "CREATE TABLE sessions ("
+    "  id TEXT PRIMARY KEY, tenant TEXT NOT NULL, name TEXT, spec TEXT NOT NULL, env TEXT NOT NULL,"
+    "  state TEXT NOT NULL, reason TEXT, boot_id TEXT NOT NULL, created_at_ms INTEGER NOT NULL,"
+    "  last_active_at_ms INTEGER NOT NULL, state_changed_at_ms INTEGER NOT NULL,"
+    "  running_ms INTEGER NOT NULL, cpu_ms INTEGER NOT NULL, memory_peak_bytes INTEGER NOT NULL,"
+    "  oom_kills INTEGER NOT NULL) STRICT;"
+    "CREATE INDEX sessions_by_name ON sessions (tenant, name, state_changed_at_ms)"
+    "  WHERE name IS NOT NULL;"
+    "CREATE INDEX sessions_by_state ON sessions (state, state_changed_at_ms);"
+    "CREATE TABLE maintenance (id INTEGER PRIMARY KEY, runs INTEGER NOT NULL) STRICT;"
+    "INSERT INTO maintenance VALUES (1, 0);",
+};
+
+int database_fail(sqlite3 *db, const char *doing, struct error *err)
+{
+    int code = sqlite3_errcode(db);
+    bool full = code == SQLITE_FULL || (code == SQLITE_IOERR && sqlite3_system_errno(db) == ENOSPC);
+    int rc = error_refuse(err, full ? ERROR_DISK_FULL : ERROR_INTERNAL, "%s: %s", doing,
+                          sqlite3_errmsg(db));
+    return full ? error_hint(err, rc, "Make room on the disk that holds the state directory.") : rc;
+}
+
+void database_finalize(sqlite3_stmt **statement)
+{
+    (void)sqlite3_finalize(*statement);
+}
+
+/* sqlite's own handler starts with a whole millisecond. */
+static int on_busy(void *context, int count)
+{
+    (void)context;
+    (void)usleep(BUSY_STEP_US);
+    return count < BUSY_STEPS;
+}
+
+static int connect_to(const char *path, sqlite3 **db, struct error *err)
+{
+    static const char settings[] = "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
+                                   "PRAGMA wal_autocheckpoint = 0; PRAGMA secure_delete = ON;"
+                                   "PRAGMA temp_store = MEMORY;";
+    int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
+    if (sqlite3_open_v2(path, db, flags, NULL) != SQLITE_OK ||
+        sqlite3_busy_handler(*db, on_busy, NULL) != SQLITE_OK ||
+        sqlite3_exec(*db, settings, NULL, NULL, NULL) != SQLITE_OK)
+        return database_fail(*db, "open the database", err);
+    return 0;
+}
+
+static int read_version(sqlite3 *db, struct error *err)
+{
+    auto_finalize sqlite3_stmt *statement = NULL;
+    if (sqlite3_prepare_v2(db, "PRAGMA user_version", -1, &statement, NULL) != SQLITE_OK ||
+        sqlite3_step(statement) != SQLITE_ROW)
+        return database_fail(db, "read the database's version", err);
+    return sqlite3_column_int(statement, 0);
+}
+
+static int migrate(sqlite3 *db, struct error *err)
+{
+    int version = read_version(db, err);
+    if (version > (int)COUNT_OF(migrations))
+        return error_hint(err,
+                          error_refuse(err, ERROR_UNSUPPORTED,
+                                       "the database has format %d, and this hutch knows up to %zu",
+                                       version, COUNT_OF(migrations)),
+                          "Run the newer hutch that wrote it.");
+    for (; version >= 0 && version < (int)COUNT_OF(migrations); version++) {
+        auto_free char *script = memory_format("BEGIN; %s PRAGMA user_version = %d; COMMIT;",
+                                               migrations[version], version + 1);
+        if (sqlite3_exec(db, script, NULL, NULL, NULL) != SQLITE_OK)
+            return database_fail(db, "bring the database up to date", err);
+    }
+    return version < 0 ? version : 0;
+}
+
+int store_open(const char *path, struct store **store, struct error *err)
+{
+    struct store *new = memory_alloc(sizeof(*new));
+    (void)pthread_mutex_init(&new->pool_lock, NULL);
+    int rc = connect_to(path, &new->loop_db, err);
+    if (rc == 0)
+        rc = migrate(new->loop_db, err);
+    if (rc == 0)
+        rc = connect_to(path, &new->pool_db, err);
+    if (rc < 0)
+        store_close(new);
+    else
+        *store = new;
+    return rc;
+}
+
+void store_close(struct store *store)
+{
+    if (!store)
+        return;
+    (void)sqlite3_finalize(store->save_session);
+    (void)sqlite3_close(store->pool_db);
+    (void)sqlite3_close(store->loop_db);
+    (void)pthread_mutex_destroy(&store->pool_lock);
+    free(store);
+}
+
+bool store_take_changed(struct store *store)
+{
+    bool changed = store->changed;
+    store->changed = false;
+    return changed;
+}
+
+/* In small batches, since the loop cannot write meanwhile. */
+static int forget_ended(sqlite3 *db, int64_t before_ms)
+{
+    static const char sql[] = "DELETE FROM sessions WHERE rowid IN (SELECT rowid FROM sessions"
+                              " WHERE state = 'ended' AND state_changed_at_ms < ? LIMIT 32)";
+    auto_finalize sqlite3_stmt *statement = NULL;
+    int rc = sqlite3_prepare_v2(db, sql, -1, &statement, NULL);
+    while (rc == SQLITE_OK) {
+        (void)sqlite3_bind_int64(statement, 1, before_ms);
+        (void)sqlite3_step(statement);
+        rc = sqlite3_reset(statement);
+        if (!sqlite3_changes(db))
+            break;
+        (void)usleep(2 * BUSY_STEP_US);
+    }
+    return rc;
+}
+
+/* The passive checkpoint does the slow part without holding up the loop. The first write to an
+ * empty log syncs its header, so that write is made here too. */
+int store_maintain(struct store *store, int64_t ended_before_ms, struct error *err)
+{
+    static const char sql[] = "PRAGMA wal_checkpoint(PASSIVE); PRAGMA wal_checkpoint(TRUNCATE);"
+                              "UPDATE maintenance SET runs = runs + 1;";
+    (void)pthread_mutex_lock(&store->pool_lock);
+    int rc = 0;
+    if (forget_ended(store->pool_db, ended_before_ms) != SQLITE_OK ||
+        sqlite3_exec(store->pool_db, sql, NULL, NULL, NULL) != SQLITE_OK)
+        rc = database_fail(store->pool_db, "maintain the database", err);
+    (void)pthread_mutex_unlock(&store->pool_lock);
+    return rc;
+}

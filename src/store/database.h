@@ -1,0 +1,22 @@
+/* The connections, shared by the files of this module. */
+#pragma once
+
+#include "hutch/store/store.h"
+
+#include <pthread.h>
+#include <sqlite3.h>
+
+struct store {
+    sqlite3 *loop_db;
+    sqlite3_stmt *save_session;
+    bool changed;
+    pthread_mutex_t pool_lock;
+    sqlite3 *pool_db;
+};
+
+/* Describes the connection's last failure. */
+int database_fail(sqlite3 *db, const char *doing, struct error *err);
+
+void database_finalize(sqlite3_stmt **statement);
+
+#define auto_finalize __attribute__((cleanup(database_finalize)))
