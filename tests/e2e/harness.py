@@ -4,6 +4,7 @@ import http.client
 import json
 import os
 import re
+import select
 import signal
 import socket
 import subprocess
@@ -195,6 +196,21 @@ class Daemon:
 
     def memory_kb(self, kind="VmRSS"):
         return int(re.search(rf"{kind}:\s+(\d+)", Path(f"/proc/{self.pid}/status").read_text())[1])
+
+    def kill_init(self, session):
+        """Kills a session's init from outside, as the host's OOM killer might."""
+        procs = next(path for top in self.cgroups
+                     if (path := Path(top, session.id, "init/cgroup.procs")).exists())
+        init = os.pidfd_open(int(procs.read_text()))
+        signal.pidfd_send_signal(init, signal.SIGKILL)
+        select.select([init], [], [])
+        os.close(init)
+
+    def reload(self):
+        """Sends SIGHUP and waits for the daemon to say how it went."""
+        seen = self.log.count("the configuration")
+        self.process.send_signal(signal.SIGHUP)
+        wait_for(lambda: self.log.count("the configuration") > seen, "the reload")
 
     def wait(self):
         return self.process.wait(120 * PATIENCE)

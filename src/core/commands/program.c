@@ -9,6 +9,7 @@
 static const char *const image_variables[][2] = {
     {"PATH", "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"},
     {"LANG", "C.UTF-8"},
+    {"SHELL", "/bin/bash"},
 };
 
 static void add_variable(struct buffer *list, uint32_t *count, const char *name, const char *value)

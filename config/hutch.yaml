@@ -1,0 +1,51 @@
+# hutch's configuration. hutchd reads /etc/hutch/hutch.yaml if it exists, or the file that --config
+# names. Every key is optional, and the values shown are the defaults. Check a file with
+# `hutchd --check --config FILE`. SIGHUP reloads all but listen, state_dir and cgroup.
+
+# The TCP address of the API. It speaks plain HTTP, so put a TLS proxy before any other address.
+#listen: 127.0.0.1:7420
+
+# Holds the admin key, the database and the sessions' disks. It must be on ext4, XFS or btrfs.
+#state_dir: /var/lib/hutch
+
+# A delegated cgroup to put sessions beneath, such as /system.slice/hutch-sessions.service. Without
+# one, the daemon uses its own, and on a systemd host asks for a delegated scope.
+#cgroup: null
+
+# debug, info, warning or error.
+#log_level: info
+
+# Browser origins that may call the API besides the daemon's own, such as https://hutch.example.org.
+#allowed_origins: []
+
+# When one of these is reached, creating or resuming a session gets 503.
+#capacity:
+#  # Running sessions. Stopped ones do not count.
+#  max_sessions: 4096
+#  # The memory of all sessions together. 0 is nine tenths of the host's.
+#  memory_mb: 0
+#  # What the host must have left.
+#  min_free_memory_mb: 256
+#  min_free_disk_mb: 1024
+
+# What a new session gets unless its request says otherwise. For each timer, 0 is never.
+#session_defaults:
+#  # Ceilings, not reservations.
+#  limits:
+#    memory_mb: 2048
+#    cpus: 2
+#    pids: 1024
+#    disk_mb: 4096
+#  user: user
+#  workdir: /workspace
+#  env: {}
+#  labels: {}
+#  idle_timeout_s: 900
+#  # stop keeps the files; end deletes them.
+#  on_idle: stop
+#  # Running time, after which it ends.
+#  lifetime_s: 43200
+#  # How long it is kept once stopped.
+#  keep_stopped_s: 86400
+#  # Between SIGTERM and SIGKILL when it is stopped or ended.
+#  grace_ms: 5000

@@ -1,0 +1,110 @@
+"""A forged, oversized or endless message from an init harms only its own session.
+
+The daemon reconnects to each init by its socket, so the tests put a socket of their own there."""
+
+import contextlib
+import os
+import socket
+import struct
+import threading
+
+import pytest
+
+from harness import Reply, wait_for
+
+OK, ERROR, HELLO = 1, 2, 16
+
+
+def message(kind, tag, body=b""):
+    return struct.pack("II", kind, tag) + body
+
+
+def report(status=1, total=0, data=b""):
+    channel = struct.pack("QI", total, len(data)) + data + b"\0"
+    return struct.pack("5I5Q", status, 2, 0, 0, 0, 0, 0, 0, 0, 0) + channel * 2
+
+
+def endless(connection, tag):
+    for _ in range(1_000_000):
+        connection.send(message(OK, tag, report()))
+
+
+def with_descriptor(connection, tag):
+    with open(os.devnull) as null, contextlib.suppress(PermissionError):
+        socket.send_fds(connection, [message(OK, tag, report())], [null.fileno()])
+    connection.shutdown(socket.SHUT_WR)
+
+
+ATTACKS = {
+    "unknown type": lambda connection, tag: connection.send(message(999, tag)),
+    "unknown tag": lambda connection, tag: connection.send(message(OK, tag + 7, report())),
+    "second greeting": lambda connection, tag: connection.send(message(HELLO, 0, b"\1\0\0\0")),
+    "too short": lambda connection, tag: connection.send(b"\1"),
+    "cut off": lambda connection, tag: connection.send(message(OK, tag, report()[:30])),
+    "oversized": lambda connection, tag: connection.send(message(OK, tag, bytes(150_000))),
+    "bad status": lambda connection, tag: connection.send(message(OK, tag, report(status=99))),
+    "lying length": lambda connection, tag: connection.send(
+        message(OK, tag, report()[:68] + struct.pack("I", 0xffffffff) + b"x")),
+    "more data than total": lambda connection, tag: connection.send(
+        message(OK, tag, report(total=1, data=b"abc"))),
+    "bad error code": lambda connection, tag: connection.send(
+        message(ERROR, tag, struct.pack("II", 999, 0) + b"\0" + struct.pack("I", 0) + b"\0")),
+    "descriptor": with_descriptor,
+    "endless": endless,
+}
+
+
+def impersonate(listener, attack):
+    with listener, listener.accept()[0] as connection, contextlib.suppress(OSError):
+        connection.send(message(HELLO, 0, struct.pack("I", 1)))
+        _, tag = struct.unpack("II", connection.recv(100_000)[:8])
+        attack(connection, tag)
+        while connection.recv(100_000):
+            pass
+
+
+def replace_init(daemon, session, attack):
+    directory = os.open(daemon.state / "sockets", os.O_PATH)
+    path = f"/proc/self/fd/{directory}/{session.id}"
+    os.unlink(path)
+    listener = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+    listener.bind(path)
+    os.chmod(path, 0o666)
+    os.close(directory)
+    listener.listen()
+    thread = threading.Thread(target=impersonate, args=(listener, attack), daemon=True)
+    thread.start()
+    return thread
+
+
+def test_each_breach_crashes_its_own_session_and_no_other(own_daemon):
+    daemon = own_daemon()
+    neighbour = daemon.api.create()
+    victims = {name: daemon.api.create() for name in ATTACKS}
+    daemon.stop()
+    threads = [replace_init(daemon, victims[name], attack) for name, attack in ATTACKS.items()]
+    daemon.start()
+    for name, victim in victims.items():
+        Reply(victim.send("POST", "/exec", {"command": "true"}).getresponse())
+        wait_for(lambda: victim.get()["state_reason"] == "crashed", f"a crash after: {name}")
+        victim.call("POST", "/exec", {"command": "true"}).error(409, "session_crashed")
+        assert neighbour.sh("echo fine") == "fine\n"
+    for thread in threads:
+        thread.join()
+    victim.call("POST", "/resume").ok()
+    assert victim.sh("echo back") == "back\n"
+
+
+@pytest.mark.parametrize("how", ["delete", "stop"])
+def test_a_silent_init_cannot_keep_its_session_alive(own_daemon, how):
+    daemon = own_daemon("session_defaults: {grace_ms: 0}\n")
+    session = daemon.api.create()
+    daemon.stop()
+    heard = threading.Event()
+    thread = replace_init(daemon, session, lambda connection, tag: heard.set())
+    daemon.start()
+    waiting = session.send("POST", "/exec", {"command": "true"})
+    wait_for(heard.is_set, "the request to reach the false init")
+    session.delete() if how == "delete" else session.call("POST", "/stop").ok()
+    assert Reply(waiting.getresponse()).ok()["status"] == "cancelled"
+    thread.join()
