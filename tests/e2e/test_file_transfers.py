@@ -196,6 +196,17 @@ def test_a_download_that_is_abandoned_ends_its_worker(session):
     wait_for(lambda: not workers(session), "the worker to end")
 
 
+def test_a_download_that_is_held_back_still_heeds_sigterm(session):
+    session.sh("truncate -s 200M big")
+    connection = session.send("GET", "/files", path="big")
+    assert connection.getresponse().status == 200
+    [worker] = workers(session)
+    wait_for(lambda: b") S " in session.read(f"/proc/{worker}/stat"), "the pipe to fill")
+    session.sh(f"kill -TERM {worker}")
+    wait_for(lambda: not workers(session), "the worker to end")
+    connection.close()
+
+
 def test_deleting_the_session_breaks_its_transfers(session):
     session.sh("truncate -s 200M big")
     download = session.send("GET", "/files", path="big")

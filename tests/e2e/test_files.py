@@ -4,6 +4,8 @@ import datetime
 
 import pytest
 
+from harness import wait_for
+
 ODD_NAMES = ["🐇.txt", "漢字", "a b", "100%", "%41", "a+b", "line\nbreak", "-rf", "q?&#=", "back\\",
              "\"'$(x)", "n" * 255]
 
@@ -256,6 +258,14 @@ def test_a_copy_that_fails_leaves_nothing(api):
     for source in ["d", "d/big"]:
         relocate(session, "copy", source, "new/copy").error(507, "disk_full")
         assert session.sh("ls -A") == "d\n"
+
+
+def test_a_copy_that_is_cancelled_leaves_nothing(session):
+    session.sh("mkdir d; head -c 64M /dev/zero >d/0; for n in $(seq 50); do ln d/0 d/$n; done")
+    connection = session.send("POST", "/files/copy", {"from": "d", "to": "new/copy"})
+    wait_for(lambda: listed(session, glob="new/.hutch_*/0"), "the copy to begin")
+    connection.close()
+    wait_for(lambda: listed(session) == ["d"], "the partial copy to go")
 
 
 def test_a_copy_keeps_holes(api):

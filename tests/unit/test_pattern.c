@@ -9,11 +9,7 @@
 
 #include <cmocka.h>
 
-enum {
-    NO = 0,
-    YES = PATTERN_MATCHES,
-    DEEPER = PATTERN_GOES_ON
-};
+enum { NO = 0, YES = PATTERN_MATCHES, DEEPER = PATTERN_GOES_ON };
 
 static void test_globs(void **state)
 {

@@ -8,10 +8,7 @@
 struct session;
 
 /* The items of a run's `files` and `collect`, and how many each may have. */
-enum {
-    BUNDLE_MAX_FILES = 1000,
-    BUNDLE_MAX_GLOBS = 100
-};
+enum { BUNDLE_MAX_FILES = 1000, BUNDLE_MAX_GLOBS = 100 };
 extern const struct field bundle_file_field;
 extern const struct field bundle_glob_field;
 

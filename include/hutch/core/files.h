@@ -27,14 +27,7 @@ typedef void files_done_fn(void *context, json_t *result, const struct error *er
 
 /* Calls with one result: {entries, next_cursor} for a list, NULL for a delete, or else an entry. */
 
-enum files_operation {
-    FILES_STAT,
-    FILES_LIST,
-    FILES_DELETE,
-    FILES_MKDIR,
-    FILES_MOVE,
-    FILES_COPY
-};
+enum files_operation { FILES_STAT, FILES_LIST, FILES_DELETE, FILES_MKDIR, FILES_MOVE, FILES_COPY };
 
 struct files_job;
 

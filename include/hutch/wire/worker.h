@@ -36,9 +36,7 @@ enum worker_message {
     WORKER_RESULT, /* bytes */
 };
 
-enum worker_flag {
-    WORKER_ALLOW_PROTECTED = 1 << 0
-};
+enum worker_flag { WORKER_ALLOW_PROTECTED = 1 << 0 };
 
 enum {
     WORKER_SOCKET_FD = 3,

@@ -3,9 +3,7 @@
 #include "request.h"
 #include "result.h"
 
-enum {
-    MAX_LISTING_BYTES = FILES_MAX_LIMIT * FILES_MAX_ENTRY_BYTES + FILES_MAX_CURSOR_BYTES
-};
+enum { MAX_LISTING_BYTES = FILES_MAX_LIMIT * FILES_MAX_ENTRY_BYTES + FILES_MAX_CURSOR_BYTES };
 
 static void put_list(struct buffer *message, const json_t *request)
 {

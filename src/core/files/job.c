@@ -6,17 +6,9 @@
 #include "hutch/wire/worker.h"
 
 /* Making JSON of small fields costs this many times what converting as many plain bytes does. */
-enum {
-    CONVERSION_WEIGHT = 4
-};
+enum { CONVERSION_WEIGHT = 4 };
 
-enum job_state {
-    JOB_AWAITS_READY,
-    JOB_RUNNING,
-    JOB_CONVERTING,
-    JOB_ABANDONED,
-    JOB_DONE
-};
+enum job_state { JOB_AWAITS_READY, JOB_RUNNING, JOB_CONVERTING, JOB_ABANDONED, JOB_DONE };
 
 struct files_job {
     uv_loop_t *loop;

@@ -7,10 +7,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-enum {
-    MAX_USER_BYTES = 63,
-    MAX_MODE_DIGITS = 5
-};
+enum { MAX_USER_BYTES = 63, MAX_MODE_DIGITS = 5 };
 
 static const char *check_mode(const char *text)
 {

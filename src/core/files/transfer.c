@@ -21,12 +21,7 @@ enum {
     STALL_S = 120,
 };
 
-enum transfer_state {
-    TRANSFER_OPENING,
-    TRANSFER_FLOWING,
-    TRANSFER_COMMITTED,
-    TRANSFER_FAILED
-};
+enum transfer_state { TRANSFER_OPENING, TRANSFER_FLOWING, TRANSFER_COMMITTED, TRANSFER_FAILED };
 
 struct files_transfer {
     struct files_transfer_events events;

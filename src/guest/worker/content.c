@@ -10,10 +10,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-enum {
-    PIECE_BYTES = 256 * 1024,
-    BLOCK_BYTES = 512
-};
+enum { PIECE_BYTES = 256 * 1024, BLOCK_BYTES = 512 };
 
 int content_open(int dir_fd, const char *name, const char *path, struct stat *status,
                  struct error *err)
@@ -31,22 +28,45 @@ int content_open(int dir_fd, const char *name, const char *path, struct stat *st
     return failure_wrong_type(err, ERROR_INVALID_ARGUMENT, "read", path, status->st_mode, S_IFREG);
 }
 
+int content_write(int fd, const char *data, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        if (request_cancelled())
+            return -ECANCELED;
+        ssize_t written = write(fd, data + done, size - done);
+        if (written < 0)
+            return -errno;
+        done += (size_t)written;
+    }
+    return 0;
+}
+
+/* Gives fewer than `size` bytes only at the end. A pipe delivers small pieces, and a filesystem
+ * takes large aligned ones for much less work. */
+static ssize_t fill(int fd, char *space, size_t size)
+{
+    size_t done = 0;
+    for (ssize_t got = 1; got && done < size; done += (size_t)got) {
+        if (request_cancelled())
+            return -ECANCELED;
+        got = read(fd, space + done, size - done);
+        if (got < 0)
+            return -errno;
+    }
+    return (ssize_t)done;
+}
+
 /* Not by splice(): it holds the pipe's lock while it waits for the disk, and the loop's own read or
  * write of that pipe would wait with it. */
 int64_t content_relay(int from_fd, int to_fd, uint64_t max_bytes)
 {
     static char piece[PIECE_BYTES];
     uint64_t done = 0;
-    while (done < max_bytes) {
-        if (request_cancelled())
-            return -ECANCELED;
-        ssize_t got = read(from_fd, piece, number_min(max_bytes - done, sizeof(piece)));
-        if (got == 0)
-            break;
-        int rc = got < 0 ? -errno : fd_write_all(to_fd, piece, (size_t)got);
+    for (ssize_t got = PIECE_BYTES; got == PIECE_BYTES; done += (uint64_t)got) {
+        got = fill(from_fd, piece, number_min(max_bytes - done, PIECE_BYTES));
+        int rc = got < 0 ? (int)got : content_write(to_fd, piece, (size_t)got);
         if (rc < 0)
             return rc;
-        done += (uint64_t)got;
     }
     return (int64_t)done;
 }

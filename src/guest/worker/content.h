@@ -3,12 +3,16 @@
 
 #include "hutch/base/error.h"
 
+#include <stddef.h>
 #include <stdint.h>
 #include <sys/stat.h>
 
 /* Opens a regular file for reading, and refuses every other kind. `path` is for the message. */
 int content_open(int dir_fd, const char *name, const char *path, struct stat *status,
                  struct error *err);
+
+/* Unlike fd_write_all(), gives up when the request is cancelled. */
+int content_write(int fd, const char *data, size_t size);
 
 /* Copies until `max_bytes` or the end of the input, and returns the count. */
 int64_t content_relay(int from_fd, int to_fd, uint64_t max_bytes);

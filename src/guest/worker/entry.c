@@ -7,9 +7,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-enum {
-    KEPT_OWNERS = 16
-};
+enum { KEPT_OWNERS = 16 };
 
 /* Each look-up reads /etc/passwd, and a listing asks for the same few owners over and over. */
 static const char *owner_name(uid_t uid)

@@ -3,6 +3,8 @@
 
 #include "hutch/base/memory.h"
 
+#include <unistd.h>
+
 static const struct {
     enum worker_message type;
     int (*run)(struct request *request, struct error *err);
@@ -26,19 +28,23 @@ static int serve(struct request *request, struct error *err)
                         request->fields.type);
 }
 
+static int answer(struct request *request)
+{
+    struct error err = {0};
+    int rc = serve(request, &err);
+    if (rc >= 0)
+        return request_succeed(request);
+    /* After a cancellation the loop either listens no more, or knows the cause better. */
+    return request_cancelled() ? rc : wire_send_error(WORKER_SOCKET_FD, 0, &err);
+}
+
 int main(void)
 {
     struct request request = {0};
-    struct error err = {0};
     request_catch_signals();
-    if (request_receive(&request.fields) < 0)
-        return EXIT_FAILURE;
-    int rc = serve(&request, &err);
-    /* After a cancellation the loop either listens no more, or knows the cause better. */
-    if (rc >= 0)
-        rc = request_succeed(&request);
-    else if (!request_cancelled())
-        rc = wire_send_error(WORKER_SOCKET_FD, 0, &err);
-    buffer_free(&request.result);
-    return rc < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+    int rc = request_receive(&request.fields);
+    if (rc == 0)
+        rc = answer(&request);
+    /* No exit handlers: the leak check of a sanitized build needs ptrace, which a session lacks. */
+    _exit(rc < 0 ? EXIT_FAILURE : EXIT_SUCCESS);
 }

@@ -4,14 +4,9 @@
 
 #include "request.h"
 
-enum {
-    PATH_MAX_LINKS = 40
-};
+enum { PATH_MAX_LINKS = 40 };
 
-enum path_last {
-    PATH_FOLLOW_LAST,
-    PATH_KEEP_LAST
-};
+enum path_last { PATH_FOLLOW_LAST, PATH_KEEP_LAST };
 
 /* All its strings are absolute, with no ".", ".." or spare slash. */
 struct path {

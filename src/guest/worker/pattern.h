@@ -7,10 +7,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-enum {
-    PATTERN_MAX_CHOICES = 64,
-    PATTERN_MAX_PARTS = 63
-};
+enum { PATTERN_MAX_CHOICES = 64, PATTERN_MAX_PARTS = 63 };
 
 /* The globs without braces that one glob stands for. */
 struct pattern {

@@ -7,9 +7,7 @@
 #include <string.h>
 
 /* What fits in an error's message beside its other words. */
-enum {
-    MAX_LISTED_BYTES = 1800
-};
+enum { MAX_LISTED_BYTES = 1800 };
 
 static const char *const files[] = {
     ".bashrc",  ".bash_profile", ".zshrc",      ".zprofile",
@@ -42,6 +40,9 @@ static bool is_hook(const char *path)
 
 static bool starts_protected(const char *tail)
 {
+    /* This runs for each part of each path in a tree, and all the names are hidden ones. */
+    if (tail[0] != '.')
+        return false;
     for (size_t i = 0; i < COUNT_OF(files); i++)
         if (path_within(tail, files[i]))
             return true;

@@ -14,17 +14,14 @@
 
 /* Files in /proc and /sys claim a size of nothing or of one page, whatever they hold, so a file
  * that looks small is read before its size is told. */
-enum {
-    DOUBTFUL_BYTES = 64 * 1024,
-    MAX_UNSIZED_BYTES = 16 * 1024 * 1024
-};
+enum { DOUBTFUL_BYTES = 64 * 1024, MAX_UNSIZED_BYTES = 16 * 1024 * 1024 };
 
 static int send_held(const struct buffer *content, struct range range)
 {
     range = range_fit(range, content->size);
     int rc = request_send_ready(content->size);
     return rc < 0 ? rc
-                  : fd_write_all(STDOUT_FILENO, buffer_text(content) + range.offset, range.count);
+                  : content_write(STDOUT_FILENO, buffer_text(content) + range.offset, range.count);
 }
 
 static int send_from_file(int fd, uint64_t size_bytes, struct range range)

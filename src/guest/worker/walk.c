@@ -139,11 +139,7 @@ static int leave(struct walk *walk, struct error *err)
     return report_leaving(walk, &item, err);
 }
 
-enum position {
-    BEFORE,
-    ON_THE_WAY,
-    AFTER
-};
+enum position { BEFORE, ON_THE_WAY, AFTER };
 
 /* In the walk's order a slash comes before every other byte. */
 static enum position compare_position(const char *relative, const char *after)

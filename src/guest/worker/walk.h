@@ -18,11 +18,7 @@ struct walk_item {
     bool seen; /* It is not past `after`, and is visited only because what it holds may be. */
 };
 
-enum walk_step {
-    WALK_NEXT,
-    WALK_DESCEND,
-    WALK_STOP
-};
+enum walk_step { WALK_NEXT, WALK_DESCEND, WALK_STOP };
 
 struct walk_options {
     /* Returns a walk_step, or a failure that ends the walk. Only a directory is descended into. */

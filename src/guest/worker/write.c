@@ -6,8 +6,6 @@
 #include "protected.h"
 #include "replace.h"
 
-#include "hutch/base/fd.h"
-
 #include <errno.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
@@ -71,7 +69,7 @@ static int write_whole(const char *path, uint32_t mode, const char *data, size_t
     int rc = replace_begin(&file, path, mode, err);
     if (rc < 0)
         return rc;
-    rc = request_cancelled() ? -ECANCELED : fd_write_all(file.fd, data, size);
+    rc = content_write(file.fd, data, size);
     return rc < 0 ? failure_describe(err, rc, "write", path) : replace_commit(&file, err);
 }
 
