@@ -196,8 +196,8 @@ def test_directory_user_and_variables(api):
     assert session.sh("pwd; echo $HOME $USER") == "/workspace\n/home/user user\n"
     assert session.sh("pwd", cwd="sub") == "/workspace/sub\n"
     assert session.sh("pwd; id -u; echo $HOME", cwd="/tmp", user="root") == "/tmp\n0\n/root\n"
-    assert session.sh("echo $A $B ${C-unset} $HOME", env={"B": "call", "C": None, "HOME": "/x"}) == (
-        "session call unset /x\n")
+    env = {"B": "call", "C": None, "HOME": "/x"}
+    assert session.sh("echo $A $B ${C-unset} $HOME", env=env) == "session call unset /x\n"
 
 
 def test_an_account_that_root_adds_can_be_used(session):
@@ -238,7 +238,7 @@ def test_hints(session, command, words):
 
 
 def test_a_run_has_a_session_of_its_own_that_is_gone_afterwards(api):
-    result = api.run("echo $A > file; cat file; id -un", session={"env": {"A": "1"}, "name": "once"})
+    result = api.run("echo $A | tee file; id -un", session={"env": {"A": "1"}, "name": "once"})
     assert (result["stdout"], result["files"]) == ("1\nuser\n", [])
     assert api.run("ls -A", session={"name": "once"})["stdout"] == ""
     assert api.call("GET", "/v1/sessions").ok()["sessions"] == []

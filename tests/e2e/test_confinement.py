@@ -131,8 +131,9 @@ def test_no_host_socket_is_in_reach(daemon, session):
 
 
 @pytest.mark.parametrize("attack", [
-    "cat /proc/1/mem", "cat /proc/1/environ", "cat /proc/1/exe", "ls /proc/1/fd", "ls /proc/1/root/",
-    "echo 1000 > /proc/1/oom_score_adj", "echo 1000 > /proc/1/task/1/oom_score_adj",
+    "cat /proc/1/mem", "cat /proc/1/environ", "cat /proc/1/exe", "ls /proc/1/fd",
+    "ls /proc/1/root/", "echo 1000 > /proc/1/oom_score_adj",
+    "echo 1000 > /proc/1/task/1/oom_score_adj",
     "echo 19 > /proc/1/autogroup", "echo x > /proc/1/comm", "ionice -c3 -p1",
 ])
 def test_root_cannot_read_or_change_init(session, attack):

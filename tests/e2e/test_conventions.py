@@ -155,7 +155,7 @@ def test_a_key_is_free_again_after_a_bad_request(session, key):
 
 
 @pytest.mark.parametrize("interruption", ["hang up", "kill the daemon"])
-def test_an_interrupted_command_goes_on_and_its_repeat_gets_the_result(own_daemon, key, interruption):
+def test_an_interrupted_command_goes_on_for_its_repeat(own_daemon, key, interruption):
     daemon = own_daemon()
     session = daemon.api.create()
     session.sh("mkfifo go")

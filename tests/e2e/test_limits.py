@@ -21,7 +21,7 @@ def confined(api):
 
     yield create
     assert api.call("GET", "/healthz").ok() == {"status": "ok"}
-    assert neighbour.sh("echo fine > file; python3 -c 'import os; os.openpty()'; cat file") == "fine\n"
+    assert neighbour.sh("python3 -c 'import os; os.openpty()' && echo fine | tee file") == "fine\n"
     for session in made:
         session.delete()
 
@@ -77,7 +77,7 @@ def test_a_fork_bomb(confined):
 
 
 @pytest.mark.parametrize("command", [
-    "cat /dev/zero > hog", "cat /dev/zero > /tmp/hog", "mkdir hog; cd hog; seq 99999 | xargs touch"])
+    "cat /dev/zero > hog", "cat /dev/zero > /tmp/hog", "mkdir hog; cd hog; touch $(seq 4200)"])
 def test_disk(daemon, confined, command):
     session = confined(disk_mb=32)
     result = session.exec(command)

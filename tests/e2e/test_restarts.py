@@ -21,7 +21,7 @@ def count(session):
 
 
 def listed(api):
-    return {each["id"]: each for each in api.call("GET", "/v1/sessions", limit=1000).ok()["sessions"]}
+    return {each["id"] for each in api.call("GET", "/v1/sessions", limit=1000).ok()["sessions"]}
 
 
 @pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL])
@@ -149,17 +149,17 @@ def test_kills_at_random_moments_lose_nothing_acknowledged_and_leak_nothing(own_
         daemon.start()
 
     records = listed(daemon.api)
-    assert kept <= set(records) and not deleted & set(records)
+    assert kept <= records and not deleted & records
     assert all(Session(daemon.api, each).read("file") == each.encode() for each in kept)
     assert all(Session(daemon.api, each).exec("true")["ok"] for each in records)
-    wait_for(lambda: set(os.listdir(daemon.state / "disks")) == set(records), "orphans to go")
+    wait_for(lambda: set(os.listdir(daemon.state / "disks")) == records, "orphans to go")
 
 
 def test_variables_are_erased_when_a_session_ends(own_daemon):
     daemon = own_daemon()
 
     def is_stored():
-        return any(b"hunter2" in path.read_bytes() for path in (daemon.state / "loop").glob("*.db*"))
+        return any(b"hunter2" in path.read_bytes() for path in daemon.state.glob("loop/*.db*"))
 
     session = daemon.api.create(env={"TOKEN": "hunter2" * 2000})
     assert is_stored()

@@ -85,7 +85,7 @@ def test_a_request_that_cannot_be_honoured_is_refused(api, fields, status, code,
 
 
 def test_listing_filters_and_pages(api):
-    made = [api.create(labels={"job": "paging", "odd": str(n % 2), "it's": "a=b"}) for n in range(5)]
+    made = [api.create(labels={"job": "paging", "odd": odd, "it's": "a=b"}) for odd in "01010"]
     made[1].call("POST", "/stop").ok()
     made[2].delete()
     made[3].delete()
@@ -124,17 +124,17 @@ def test_top_shows_every_process_as_the_session_sees_it(session):
     wait_for(lambda: "sleep 300" in session.commands(), "the child")
     init, sleeper = session.call("GET", "/top").ok()["processes"]
     assert (init["pid"], init["ppid"], init["uid"]) == (1, 0, 0)
-    assert (sleeper["pid"], sleeper["ppid"], sleeper["uid"], sleeper["threads"]) == (pid, 1, 1000, 1)
+    assert [sleeper[name] for name in ["pid", "ppid", "uid", "threads"]] == [pid, 1, 1000, 1]
     assert sleeper["memory_bytes"] > 0
-    first = session.call("GET", "/top", limit=1).ok()
-    assert session.call("GET", "/top", cursor=first["next_cursor"]).ok()["processes"][0]["pid"] == pid
+    cursor = session.call("GET", "/top", limit=1).ok()["next_cursor"]
+    assert session.call("GET", "/top", cursor=cursor).ok()["processes"][0]["pid"] == pid
 
 
 def test_patch_merges_maps_and_null_removes(api):
     session = api.create(labels={"a": "1", "b": "2"}, env={"A": "1", "B": "2"}, lifetime_s=500)
-    record = session.call("PATCH", "", {"labels": {"a": None, "c": "3"}, "env": {"A": None, "C": "3"},
-                                        "lifetime_s": None, "on_idle": "end",
-                                        "limits": {"pids": 50, "cpus": 0.5}}).ok()
+    record = session.call("PATCH", "", {
+        "labels": {"a": None, "c": "3"}, "env": {"A": None, "C": "3"}, "lifetime_s": None,
+        "on_idle": "end", "limits": {"pids": 50, "cpus": 0.5}}).ok()
     assert record["labels"] == {"b": "2", "c": "3"}
     assert (record["lifetime_s"], record["on_idle"]) == (43200, "end")
     assert record["limits"] == {"memory_mb": 2048, "cpus": 0.5, "pids": 50, "disk_mb": 4096}
@@ -224,6 +224,7 @@ def test_a_crashed_session_keeps_its_files_and_waits_to_be_resumed(daemon, sessi
     daemon.kill_init(session)
     Reply(waiting.getresponse()).error(409, "session_crashed")
     assert state_of(session) == ("stopped", "crashed")
-    assert "resume" in session.call("GET", "/files", path="file").error(409, "session_crashed")["hint"]
+    refusal = session.call("GET", "/files", path="file").error(409, "session_crashed")
+    assert "resume" in refusal["hint"]
     session.call("POST", "/resume").ok()
     assert session.read("file") == b"kept\n"

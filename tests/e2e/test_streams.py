@@ -18,7 +18,8 @@ def stream(session, command, **fields):
 
 def begin(session, command, headers=None, **fields):
     """Returns the connection, its response and the process's route."""
-    connection = session.send("POST", "/exec", {"command": command, "stream": True, **fields}, headers)
+    body = {"command": command, "stream": True, **fields}
+    connection = session.send("POST", "/exec", body, headers)
     response = connection.getresponse()
     return connection, response, "/processes/" + json.loads(response.readline())["process_id"]
 
@@ -31,7 +32,7 @@ def test_a_stream_is_a_start_then_output_then_one_result(session):
     lines = stream(session, "echo $$; echo err >&2; exit 4")
     assert sorted(line["type"] for line in lines[1:-1]) == ["stderr", "stdout"]
     assert lines[0]["type"] == "start" and data_of(lines) == [f"{lines[0]['pid']}\n"]
-    assert (lines[-1]["type"], lines[-1]["exit_code"], lines[-1]["stderr"]) == ("result", 4, "err\n")
+    assert [lines[-1][name] for name in ["type", "exit_code", "stderr"]] == ["result", 4, "err\n"]
 
 
 def test_output_arrives_while_the_command_runs(session):
@@ -102,7 +103,8 @@ def test_coming_back_at_an_offset_gives_every_byte_once_or_a_count(session, coun
 
 
 def test_a_read_waits_for_whole_characters(session):
-    connection, _, process = begin(session, r"printf '\342'; sleep 0.3; printf '\202\254'; sleep 300")
+    script = r"printf '\342'; sleep 0.3; printf '\202\254'; sleep 300"
+    connection, _, process = begin(session, script)
     assert session.call("GET", process + "/output", wait_ms=60000).ok()["data"] == "€"
     assert session.call("GET", process + "/output", offset=3, wait_ms=10).ok()["data"] == ""
     connection.close()
