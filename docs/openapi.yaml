@@ -1,5 +1,1267 @@
+# The tests hold this document to the daemon: tests/unit/test_routes.c compares it with the route
+# tables, and tests/e2e/contract.py validates each reply against it.
 openapi: 3.1.0
+
 info:
   title: hutch
   version: 0.1.0
-paths: {}
+  summary: Sandboxes in which AI agents run commands and keep files.
+  license: {name: MIT, identifier: MIT}
+  description: |
+    **Requests.** A body is JSON in UTF-8 whatever its `Content-Type`, and an empty body is `{}`.
+    Every optional field also takes `null`, which means its default. An unknown field or query
+    parameter gets a 400 that names it and the nearest known one. The lengths of strings count bytes
+    of UTF-8. Only `stdin` and a file's `content` may hold NUL. In a query, `+` is a space and a
+    boolean is `true`, `false`, `1` or `0`. Every `GET` route answers `HEAD` too. A request with a
+    foreign `Origin` gets 403.
+
+    **Replies.** Each has an `X-Request-Id`. Times are RFC 3339 in UTC, units are in the names, and
+    ids are opaque. A command that fails is not an error: it gets a 200 whose result says how it
+    ended. Output that is not UTF-8 gets U+FFFD, NUL is kept, and no character is split.
+
+    **Streams** are newline-delimited JSON. A `ping` line comes every 15 s, and the last line is one
+    `result` or one `error`. A stream that ends in any other way is broken.
+
+    **Hanging up** ends the command or transfer that the request started, unless the request has an
+    `Idempotency-Key`. Closing only the sending side of the connection counts as hanging up.
+
+    | Limit | Value | Past it |
+    |---|---|---|
+    | A JSON body | 10 MiB and 100,000 values | 413 |
+    | The request line and headers | About 32 KiB | 414 or 431, with an HTML body |
+    | Connections | 4,096 over TCP and 4,096 on the unix socket | The next one waits |
+    | A connection that is idle, or a transfer that makes no progress | 120 s | It is closed |
+    | The rest of a body that was refused | 256 KiB, sent within 100 ms | The connection is closed after the reply |
+    | What is read and dropped before that close | 30 s, 5 s of silence, or 2 GiB | The connection is reset |
+
+    A request that is not valid HTTP can get a 400 with an HTML body, or no reply.
+
+servers:
+  - url: http://127.0.0.1:7420
+    description: The default address. `hutch.sock` in the state directory serves the same API.
+
+security:
+  - key: []
+
+tags:
+  - {name: sessions, description: A session is one sandbox with its own processes and disk.}
+  - {name: commands, description: Running programs and reading their output.}
+  - name: files
+    description: >-
+      Paths mean what they mean inside the session, and relative ones start at its workdir. Each
+      call has the rights of `user`. No call changes a protected path, such as `.bashrc`, `.ssh/*`
+      or `.git/hooks/*`, without `allow_protected`.
+  - {name: operating, description: The daemon itself.}
+
+paths:
+  /v1/sessions:
+    post:
+      operationId: createSession
+      tags: [sessions]
+      summary: Create a session
+      description: Answers once it can run a command. A host with no room gives 503 `no_capacity`.
+      parameters:
+        - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        content:
+          application/json:
+            schema: {$ref: '#/components/schemas/CreateRequest'}
+            example: {name: build-42, limits: {memory_mb: 512}, labels: {job: '42'}}
+      responses:
+        '201':
+          description: The running session.
+          headers:
+            <<: &retry-headers
+              <<: &headers
+                X-Request-Id: {$ref: '#/components/headers/RequestId'}
+              Idempotent-Replayed: {$ref: '#/components/headers/Replayed'}
+            Location:
+              description: The session's route. A replayed reply does not have it.
+              schema: {type: string}
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Session'}
+        default: &error {$ref: '#/components/responses/Error'}
+    get:
+      operationId: listSessions
+      tags: [sessions]
+      summary: List sessions
+      parameters:
+        - name: state
+          in: query
+          description: The states to list; repeat it for several. By default, all but `ended`.
+          schema: {type: array, maxItems: 4, items: {$ref: '#/components/schemas/State'}}
+        - name: label
+          in: query
+          description: A label as `key=value`. If it is repeated, a session must have them all.
+          schema: &label-filter
+            type: array
+            maxItems: 64
+            items: {type: string, maxLength: 2048, pattern: '='}
+        - name: sort
+          in: query
+          description: By `created` the oldest comes first, and by the others the largest.
+          schema: {type: string, enum: [created, memory, cpu, disk], default: created}
+        - name: tenant
+          in: query
+          description: Whose sessions, or `*` for everyone's. By default, the caller's.
+          schema: {type: string, minLength: 1, maxLength: 63}
+        - $ref: '#/components/parameters/Limit'
+        - &cursor
+          name: cursor
+          in: query
+          description: The `next_cursor` of the page before.
+          schema: {type: string, maxLength: 128}
+      responses:
+        '200':
+          description: One page.
+          headers: *headers
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [sessions, next_cursor]
+                properties:
+                  sessions: {type: array, items: {$ref: '#/components/schemas/Session'}}
+                  next_cursor: {$ref: '#/components/schemas/NextCursor'}
+        default: *error
+    delete:
+      operationId: deleteSessions
+      tags: [sessions]
+      summary: End all sessions that have some labels
+      parameters:
+        - name: label
+          in: query
+          required: true
+          description: A label as `key=value`. If it is repeated, a session must have them all.
+          schema: {<<: *label-filter, minItems: 1}
+        - $ref: '#/components/parameters/Grace'
+      responses:
+        '200':
+          description: Nothing of them runs any more.
+          headers: *headers
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [deleted]
+                properties:
+                  deleted: &count {type: integer, minimum: 0}
+        default: *error
+
+  /v1/sessions/{session}:
+    parameters: &in-session
+      - $ref: '#/components/parameters/Session'
+    get:
+      operationId: getSession
+      tags: [sessions]
+      summary: Read a session's record
+      description: >-
+        This does not count as activity. An ended session's record can be read by id for 7 days.
+      responses: &session-responses
+        '200': {$ref: '#/components/responses/Session'}
+        default: *error
+    patch:
+      operationId: patchSession
+      tags: [sessions]
+      summary: Change a session
+      requestBody:
+        content:
+          application/json:
+            schema: {$ref: '#/components/schemas/PatchRequest'}
+            example: {labels: {job: null}, limits: {cpus: 0.5}}
+      responses: *session-responses
+    delete:
+      operationId: deleteSession
+      tags: [sessions]
+      summary: End a session
+      description: >-
+        Its processes get SIGTERM and then SIGKILL, its files are removed, and its name is free
+        again. Repeating the call by id gives 204 too.
+      parameters:
+        - $ref: '#/components/parameters/Grace'
+      responses:
+        '204': {description: Nothing of it runs any more., headers: *headers}
+        default: *error
+
+  /v1/sessions/{session}/top:
+    parameters: *in-session
+    get:
+      operationId: listSessionProcesses
+      tags: [sessions]
+      summary: List every process in a session
+      description: It starts nothing inside, so it works when the session is at its limits.
+      parameters:
+        - name: limit
+          in: query
+          description: The most processes in one page.
+          schema: {type: integer, minimum: 1, maximum: 1000, default: 1000}
+        - {<<: *cursor, schema: {type: string, maxLength: 16}}
+      responses:
+        '200':
+          description: One page, in the order of `pid`.
+          headers: *headers
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [processes, next_cursor]
+                properties:
+                  processes: {type: array, items: {$ref: '#/components/schemas/TopEntry'}}
+                  next_cursor: {$ref: '#/components/schemas/NextCursor'}
+        default: *error
+
+  /v1/sessions/{session}/stop:
+    parameters: *in-session
+    post:
+      operationId: stopSession
+      tags: [sessions]
+      summary: End a session's processes and keep its files
+      description: A command or a file call resumes a stopped session by itself.
+      responses: *session-responses
+
+  /v1/sessions/{session}/resume:
+    parameters: *in-session
+    post:
+      operationId: resumeSession
+      tags: [sessions]
+      summary: Run a stopped session again
+      description: A session that has crashed answers work with 409 until this is called.
+      responses: *session-responses
+
+  /v1/sessions/{session}/exec:
+    parameters: *in-session
+    post:
+      operationId: exec
+      tags: [commands]
+      summary: Run a command in a session
+      description: >-
+        Answers when the command exits. What it left in the background lives on. A timeout or a
+        hang-up ends everything that it started.
+      parameters:
+        - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: '#/components/schemas/ExecRequest'}
+            example: {command: uname -a, timeout_ms: 5000}
+      responses:
+        '200':
+          description: The result, or with `stream` a stream. The schema is that of one line.
+          headers: *retry-headers
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/ExecResult'}
+            application/x-ndjson:
+              schema:
+                oneOf:
+                  - $ref: '#/components/schemas/StartLine'
+                  - $ref: '#/components/schemas/OutputLine'
+                  - $ref: '#/components/schemas/PingLine'
+                  - $ref: '#/components/schemas/ExecResultLine'
+                  - $ref: '#/components/schemas/ErrorLine'
+        default: *error
+
+  /v1/run:
+    post:
+      operationId: run
+      tags: [commands]
+      summary: Run a command in a session of its own
+      description: >-
+        Makes a session, writes `files`, runs the command, reads `collect` and ends the session.
+      parameters:
+        - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: '#/components/schemas/RunRequest'}
+            example:
+              command: sort in.txt > out.txt
+              files: [{path: in.txt, content: "b\na\n"}]
+              collect: [out.txt]
+      responses:
+        '200':
+          description: The result, or with `stream` a stream. The schema is that of one line.
+          headers: *retry-headers
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/RunResult'}
+            application/x-ndjson:
+              schema:
+                oneOf:
+                  - $ref: '#/components/schemas/StartLine'
+                  - $ref: '#/components/schemas/OutputLine'
+                  - $ref: '#/components/schemas/PingLine'
+                  - $ref: '#/components/schemas/RunResultLine'
+                  - $ref: '#/components/schemas/ErrorLine'
+        default: *error
+
+  /v1/sessions/{session}/processes/{process}:
+    parameters: &in-process
+      - $ref: '#/components/parameters/Session'
+      - $ref: '#/components/parameters/Process'
+    get:
+      operationId: getProcess
+      tags: [commands]
+      summary: Read how a command is doing
+      description: >-
+        A running session keeps 256 records and 32 MiB of output. Those of finished commands go
+        first.
+      parameters:
+        - &wait
+          name: wait_ms
+          in: query
+          description: How long to wait for its end.
+          schema: {type: integer, minimum: 0, maximum: 3600000, default: 0}
+      responses:
+        '200':
+          description: The command's record.
+          headers: *headers
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Process'}
+        default: *error
+
+  /v1/sessions/{session}/processes/{process}/output:
+    parameters: *in-process
+    get:
+      operationId: getProcessOutput
+      tags: [commands]
+      summary: Read a command's output from a byte offset
+      description: Answers as soon as there are bytes, with about 64 KiB at most.
+      parameters:
+        - name: channel
+          in: query
+          description: Which output.
+          schema: {type: string, enum: [stdout, stderr], default: stdout}
+        - name: offset
+          in: query
+          description: Where to start, as a count of the bytes that the command wrote.
+          schema: {type: integer, minimum: 0, maximum: 9007199254740991, default: 0}
+        - {<<: *wait, description: How long to wait for bytes.}
+        - name: encoding
+          in: query
+          description: How `data` is given.
+          schema: {$ref: '#/components/schemas/Encoding'}
+      responses:
+        '200':
+          description: A piece of the output.
+          headers: *headers
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Output'}
+        default: *error
+
+  /v1/sessions/{session}/files:
+    parameters: *in-session
+    get:
+      operationId: downloadFile
+      tags: [files]
+      summary: Download a regular file
+      description: If the file shrinks meanwhile, the connection breaks short of `Content-Length`.
+      parameters:
+        - $ref: '#/components/parameters/Path'
+        - $ref: '#/components/parameters/User'
+        - name: Range
+          in: header
+          description: >-
+            One range of bytes. Several ranges, a malformed one or an `If-Range` give the whole file.
+          schema: {type: string}
+          example: bytes=0-1023
+      responses:
+        '200':
+          description: The whole file.
+          headers: *headers
+          content: &raw-bytes
+            application/octet-stream: {}
+        '206':
+          description: The range.
+          headers: &range-headers
+            <<: *headers
+            Content-Range: {required: true, schema: {type: string}}
+          content: *raw-bytes
+        '416':
+          description: The range lies outside the file.
+          headers: *range-headers
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Error'}
+        default: *error
+    put:
+      operationId: uploadFile
+      tags: [files]
+      summary: Upload a file
+      description: >-
+        Writes all of it or nothing, and makes its parents. Only the session's disk limits its size.
+      parameters:
+        - $ref: '#/components/parameters/Path'
+        - name: mode
+          in: query
+          description: By default an existing file keeps its mode, and a new one gets `0644`.
+          schema: {$ref: '#/components/schemas/Mode'}
+        - $ref: '#/components/parameters/User'
+        - $ref: '#/components/parameters/AllowProtected'
+      requestBody:
+        content: *raw-bytes
+      responses: &entry-responses
+        '200': {$ref: '#/components/responses/Entry'}
+        default: *error
+    delete:
+      operationId: deleteFile
+      tags: [files]
+      summary: Delete a file, a symlink or a directory
+      parameters:
+        - $ref: '#/components/parameters/Path'
+        - name: recursive
+          in: query
+          description: Needed for a directory that is not empty.
+          schema: {type: boolean, default: false}
+        - $ref: '#/components/parameters/User'
+        - $ref: '#/components/parameters/AllowProtected'
+      responses:
+        '204': {description: It is gone., headers: *headers}
+        default: *error
+
+  /v1/sessions/{session}/files/stat:
+    parameters: *in-session
+    get:
+      operationId: statFile
+      tags: [files]
+      summary: Describe a path
+      description: A symlink at the end of the path is not followed.
+      parameters:
+        - $ref: '#/components/parameters/Path'
+        - $ref: '#/components/parameters/User'
+      responses: *entry-responses
+
+  /v1/sessions/{session}/files/list:
+    parameters: *in-session
+    get:
+      operationId: listFiles
+      tags: [files]
+      summary: List a directory
+      parameters:
+        - name: path
+          in: query
+          description: The directory. By default, the workdir.
+          schema: {type: string, maxLength: 4095}
+        - name: depth
+          in: query
+          description: How many levels. By default 1, or 1,000 if the glob has a slash.
+          schema: {type: integer, minimum: 1, maximum: 1000}
+        - name: glob
+          in: query
+          description: >-
+            With no slash it is matched against each name, and with one against the path below
+            `path`. It knows `*`, `?`, `[a-z]`, `**` and `{a,b}`.
+          schema: {type: string, maxLength: 1024}
+        - $ref: '#/components/parameters/Limit'
+        - {<<: *cursor, schema: {type: string, maxLength: 8190}}
+        - $ref: '#/components/parameters/User'
+      responses:
+        '200':
+          description: One page, depth first, with each directory in the byte order of its names.
+          headers: *headers
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [entries, next_cursor]
+                properties:
+                  entries: {type: array, items: {$ref: '#/components/schemas/Entry'}}
+                  next_cursor: {$ref: '#/components/schemas/NextCursor'}
+        default: *error
+
+  /v1/sessions/{session}/files/mkdir:
+    parameters: *in-session
+    post:
+      operationId: makeDirectory
+      tags: [files]
+      summary: Make a directory and its parents
+      description: A directory that exists already is accepted.
+      parameters: &writer-parameters
+        - $ref: '#/components/parameters/User'
+        - $ref: '#/components/parameters/AllowProtected'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [path]
+              properties:
+                path: {$ref: '#/components/schemas/Path'}
+                user: {$ref: '#/components/schemas/User'}
+                allow_protected: {$ref: '#/components/schemas/AllowProtected'}
+            example: {path: out/plots}
+      responses: *entry-responses
+
+  /v1/sessions/{session}/files/move:
+    parameters: *in-session
+    post:
+      operationId: moveFile
+      tags: [files]
+      summary: Move a file, a symlink or a directory
+      description: Makes the parents of `to`, and gives its entry.
+      parameters: *writer-parameters
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: '#/components/schemas/MoveRequest'}
+            example: {from: draft.txt, to: out/final.txt}
+      responses: *entry-responses
+
+  /v1/sessions/{session}/files/copy:
+    parameters: *in-session
+    post:
+      operationId: copyFile
+      tags: [files]
+      summary: Copy a file or a tree
+      description: >-
+        Makes the parents of `to`, and gives its entry. With `overwrite`, a tree is merged into an
+        existing directory.
+      parameters: *writer-parameters
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: '#/components/schemas/MoveRequest'}
+            example: {from: draft.txt, to: backup.txt}
+      responses: *entry-responses
+
+  /healthz:
+    get:
+      operationId: checkHealth
+      tags: [operating]
+      summary: Whether the daemon is alive
+      security: []
+      responses: &health-responses
+        '200':
+          description: It is.
+          headers: *headers
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [status]
+                properties:
+                  status: {const: ok}
+        default: *error
+
+  /readyz:
+    get:
+      operationId: checkReadiness
+      tags: [operating]
+      summary: Whether the daemon is taking new sessions
+      description: If it is not, the reply is the 503 that creating a session would get.
+      security: []
+      responses: *health-responses
+
+  /v1/info:
+    get:
+      operationId: getInfo
+      tags: [operating]
+      summary: The daemon's version, features, limits and capacity
+      responses:
+        '200':
+          description: The figures at this moment.
+          headers: *headers
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Info'}
+        default: *error
+
+  /v1/openapi.json:
+    get:
+      operationId: getOpenApi
+      tags: [operating]
+      summary: This document
+      responses:
+        '200':
+          description: The document as JSON.
+          headers: *headers
+          content:
+            application/json:
+              schema: {type: object, required: [openapi, paths]}
+        default: *error
+
+  /v1/shutdown:
+    post:
+      operationId: shutDown
+      tags: [operating]
+      summary: End all sessions and the daemon
+      description: The sessions' files are removed. To keep them, send the daemon a signal instead.
+      responses:
+        '204': {description: The sessions have ended and the daemon exits., headers: *headers}
+        default: *error
+
+components:
+  securitySchemes:
+    key:
+      type: http
+      scheme: bearer
+      description: >-
+        The first start writes a key to `admin.key` in the state directory. It is needed on loopback
+        and on the unix socket too.
+
+  headers:
+    RequestId:
+      required: true
+      description: Names the request in the daemon's log.
+      schema: {type: string}
+    Replayed:
+      description: Present if this is the reply of an earlier call with the same `Idempotency-Key`.
+      schema: {type: string, const: 'true'}
+
+  parameters:
+    Session:
+      name: session
+      in: path
+      required: true
+      description: A session's id or name.
+      schema: {type: string}
+    Process:
+      name: process
+      in: path
+      required: true
+      description: The `process_id` in a stream's `start` line.
+      schema: {type: string}
+    IdempotencyKey:
+      name: Idempotency-Key
+      in: header
+      description: >-
+        Makes the call safe to repeat. For 15 minutes after it succeeds, a repeat gets the same
+        result, and a repeat that comes earlier waits for it. Hanging up does not cancel the call.
+        The same key with another request gets 409 `conflict`.
+      schema: {type: string, minLength: 1, maxLength: 255}
+    Limit:
+      name: limit
+      in: query
+      description: The most items in one page.
+      schema: {type: integer, minimum: 1, maximum: 1000, default: 100}
+    Grace:
+      name: grace_ms
+      in: query
+      description: The longest wait between SIGTERM and SIGKILL.
+      schema: {type: integer, minimum: 0, maximum: 60000, default: 5000}
+    Path:
+      name: path
+      in: query
+      required: true
+      description: The path in the session.
+      schema: {$ref: '#/components/schemas/Path'}
+    User:
+      name: user
+      in: query
+      description: Whose rights the call has.
+      schema: {$ref: '#/components/schemas/User'}
+    AllowProtected:
+      name: allow_protected
+      in: query
+      description: Whether the call may change protected paths.
+      schema: {$ref: '#/components/schemas/AllowProtected'}
+
+  responses:
+    Session:
+      description: The session.
+      headers: *headers
+      content:
+        application/json:
+          schema: {$ref: '#/components/schemas/Session'}
+    Entry:
+      description: The path's entry.
+      headers: *headers
+      content:
+        application/json:
+          schema: {$ref: '#/components/schemas/Entry'}
+    Error:
+      description: An error. Its code decides the status.
+      headers:
+        <<: *retry-headers
+        Retry-After:
+          description: With 429 and 503, the seconds to wait.
+          schema: {type: integer}
+        Allow:
+          description: With 405, the methods that the route takes.
+          schema: {type: string}
+      content:
+        application/json:
+          schema: {$ref: '#/components/schemas/Error'}
+
+  schemas:
+    ErrorCode:
+      type: string
+      description: '`x-statuses` lists the HTTP statuses that go with each code.'
+      oneOf:
+        - const: invalid_argument
+          x-statuses: [400, 405, 416]
+          description: A field, parameter, method or range is wrong.
+        - {const: unauthenticated, x-statuses: [401], description: The key is missing or wrong.}
+        - const: forbidden
+          x-statuses: [403]
+          description: The origin is foreign, or the session's user lacks the right.
+        - const: protected_path
+          x-statuses: [403]
+          description: The call would change the protected paths that the message lists.
+        - const: not_found
+          x-statuses: [404]
+          description: There is no such route, session, process, file, template or image.
+        - {const: name_in_use, x-statuses: [409], description: Another session has that name.}
+        - const: session_crashed
+          x-statuses: [409]
+          description: The session keeps its files, and takes work again once it is resumed.
+        - const: conflict
+          x-statuses: [409]
+          description: Something is in the way, or an `Idempotency-Key` was used for another request.
+        - {const: session_ended, x-statuses: [410], description: The message gives the reason.}
+        - {const: too_large, x-statuses: [413], description: A body or a result is past its limit.}
+        - const: quota_exceeded
+          x-statuses: [429]
+          description: A limit on what is in use at one time has been reached.
+        - {const: internal, x-statuses: [500], description: A fault in the daemon or on the host.}
+        - {const: unsupported, x-statuses: [501], description: This daemon lacks the feature.}
+        - {const: no_capacity, x-statuses: [503], description: The host has no room.}
+        - const: unavailable
+          x-statuses: [503]
+          description: The daemon is shutting down, or the session cannot serve the call now.
+        - {const: disk_full, x-statuses: [507], description: The disk has no room.}
+
+    Error:
+      type: object
+      additionalProperties: false
+      required: [error]
+      properties: &error-properties
+        error:
+          type: object
+          additionalProperties: false
+          required: [code, message]
+          properties:
+            code: {$ref: '#/components/schemas/ErrorCode'}
+            message: {type: string, minLength: 1, description: What went wrong.}
+            hint: {type: string, minLength: 1, description: What to do about it.}
+
+    NextCursor:
+      type: [string, 'null']
+      description: The `cursor` for the next page, or null on the last.
+
+    Time:
+      type: string
+      format: date-time
+      pattern: '^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z$'
+
+    Encoding:
+      type: string
+      enum: [utf8, base64]
+      default: utf8
+      description: With `utf8`, bytes that are not UTF-8 become U+FFFD. `base64` keeps them exactly.
+
+    User:
+      type: string
+      minLength: 1
+      maxLength: 63
+      description: >-
+        A user in the session; by default the session's own. `root` is root of the session, and
+        nobody on the host.
+
+    Labels:
+      type: object
+      description: The caller's own notes, by which sessions are listed and deleted.
+      maxProperties: 64
+      propertyNames: &map-key {minLength: 1, maxLength: 256, pattern: '^[^=]*$'}
+      additionalProperties: {type: [string, 'null'], maxLength: 1024}
+
+    Variables:
+      type: object
+      description: >-
+        Environment variables. A call's go over the session's, which are 256 KiB in all at most.
+        None come from the daemon.
+      maxProperties: 1000
+      propertyNames: *map-key
+      additionalProperties: {type: [string, 'null'], maxLength: 122880}
+
+    Network:
+      type: object
+      additionalProperties: false
+      properties:
+        allow: &unsupported-names
+          type: array
+          description: Anything but an empty list gets 501 `unsupported`.
+          items: {type: string, minLength: 1, maxLength: 1024}
+
+    State:
+      type: string
+      enum: [running, paused, stopped, ended]
+
+    Limits:
+      type: object
+      description: Ceilings, not reservations.
+      additionalProperties: false
+      required: [memory_mb, cpus, pids, disk_mb]
+      properties: &limits
+        memory_mb: &memory {type: integer, minimum: 16, maximum: 4194304}
+        cpus: &cpus {type: number, minimum: 0.01, maximum: 1024}
+        pids: &pids
+          type: integer
+          minimum: 4
+          maximum: 1000000
+          description: Processes and threads.
+        disk_mb: &disk
+          type: integer
+          minimum: 16
+          maximum: 1048576
+          description: All that the session writes, `/tmp` too. It is fixed when the session is made.
+
+    PatchRequest:
+      type: object
+      description: >-
+        Maps are merged, and a key given as null is removed. A field given as null returns to its
+        default.
+      additionalProperties: false
+      properties:
+        labels: {$ref: '#/components/schemas/Labels'}
+        env: {$ref: '#/components/schemas/Variables'}
+        limits: {type: object, additionalProperties: false, properties: *limits}
+        network: {$ref: '#/components/schemas/Network'}
+        idle_timeout_s: &idle-timeout
+          <<: &timer {type: integer, minimum: 0, maximum: 315360000}
+          description: >-
+            How long it may go without work before `on_idle` happens; 0 is never. Reading its record
+            is not work.
+        on_idle: &on-idle
+          type: string
+          enum: [stop, pause, end]
+          description: '`stop` keeps the files and `end` does not. `pause` gets 501 `unsupported`.'
+        lifetime_s: &lifetime
+          <<: *timer
+          description: The running time after which it ends; 0 is never.
+        keep_stopped_s: &keep-stopped
+          <<: *timer
+          description: How long it may stay stopped before it ends; 0 is never.
+
+    CreateRequest:
+      type: object
+      description: The configuration's `session_defaults` can replace these defaults.
+      additionalProperties: false
+      properties:
+        name:
+          type: string
+          minLength: 1
+          maxLength: 128
+          pattern: '^[A-Za-z0-9][A-Za-z0-9._-]*$'
+          description: Stands for the id in any route. It must not have the form of an id.
+        template:
+          type: string
+          minLength: 1
+          maxLength: 128
+          default: default
+          description: There is only `default`; any other gets 404.
+        image:
+          type: string
+          minLength: 1
+          maxLength: 1024
+          default: host
+          description: There is only `host`, which has the host's `/usr`; any other gets 404.
+        labels: {$ref: '#/components/schemas/Labels'}
+        env: {$ref: '#/components/schemas/Variables'}
+        user:
+          type: string
+          minLength: 1
+          maxLength: 63
+          default: user
+          description: Whom commands and file calls run as, unless they name another.
+        workdir:
+          type: string
+          minLength: 1
+          maxLength: 4095
+          pattern: ^/
+          default: /workspace
+          description: Where commands and relative paths start. It is made if it is missing.
+        limits:
+          type: object
+          description: Ceilings, not reservations.
+          additionalProperties: false
+          properties:
+            memory_mb: {<<: *memory, default: 2048}
+            cpus: {<<: *cpus, default: 2}
+            pids: {<<: *pids, default: 1024}
+            disk_mb: {<<: *disk, default: 4096}
+        idle_timeout_s: {<<: *idle-timeout, default: 900}
+        on_idle: {<<: *on-idle, default: stop}
+        lifetime_s: {<<: *lifetime, default: 43200}
+        keep_stopped_s: {<<: *keep-stopped, default: 86400}
+        network: {$ref: '#/components/schemas/Network'}
+        skills: *unsupported-names
+        credentials: *unsupported-names
+        volume: &unsupported-name
+          type: string
+          minLength: 1
+          maxLength: 128
+          description: Gets 501 `unsupported`.
+        snapshot: *unsupported-name
+
+    Session:
+      type: object
+      additionalProperties: false
+      required: [id, name, tenant, template, image, labels, env, user, workdir, limits,
+                 idle_timeout_s, on_idle, lifetime_s, keep_stopped_s, network, skills, credentials,
+                 volume, snapshot, pooled, state, state_reason, created_at, last_active_at,
+                 state_changed_at, usage]
+      properties:
+        id: {type: string}
+        name: {type: [string, 'null']}
+        tenant: {type: string}
+        template: {type: string}
+        image: {type: string}
+        labels: {type: object, additionalProperties: {type: string}}
+        env: {type: array, items: {type: string}, description: Only the names of its variables.}
+        user: {type: string}
+        workdir: {type: string}
+        limits: {$ref: '#/components/schemas/Limits'}
+        idle_timeout_s: *idle-timeout
+        on_idle: *on-idle
+        lifetime_s: *lifetime
+        keep_stopped_s: *keep-stopped
+        network: {$ref: '#/components/schemas/Network'}
+        skills: {type: array, items: {type: string}}
+        credentials: {type: array, items: {type: string}}
+        volume: {type: [string, 'null']}
+        snapshot: {type: [string, 'null']}
+        pooled: {type: boolean, description: Whether it was made ahead of the request.}
+        state: {$ref: '#/components/schemas/State'}
+        state_reason:
+          type: [string, 'null']
+          enum: [requested, idle, lifetime, expired, crashed, host_reboot, null]
+          description: Why it stopped or ended.
+        created_at: {$ref: '#/components/schemas/Time'}
+        last_active_at: {$ref: '#/components/schemas/Time'}
+        state_changed_at: {$ref: '#/components/schemas/Time'}
+        usage:
+          type: object
+          additionalProperties: false
+          required: [memory_bytes, memory_peak_bytes, oom_kills, cpu_ms, pids, disk_bytes]
+          properties:
+            memory_bytes: {<<: *count, description: Cached file pages count too.}
+            memory_peak_bytes: *count
+            oom_kills: {<<: *count, description: Processes that were killed for want of memory.}
+            cpu_ms: *count
+            pids: {<<: *count, description: Processes and threads.}
+            disk_bytes: *count
+
+    TopEntry:
+      type: object
+      additionalProperties: false
+      required: [pid, ppid, uid, state, command, memory_bytes, cpu_ms, threads]
+      properties:
+        pid: {<<: *count, description: As the session sees it.}
+        ppid: *count
+        uid: *count
+        state: {type: string, description: 'The letter that `ps` shows, such as R, S or T.'}
+        command: {type: string, description: 'The first 1,024 bytes of its command line.'}
+        memory_bytes: {<<: *count, description: Resident memory.}
+        cpu_ms: *count
+        threads: *count
+
+    ExecRequest:
+      type: object
+      additionalProperties: false
+      oneOf: &command-or-argv
+        - required: [command]
+        - required: [argv]
+      properties: &exec-request
+        command: {type: string, description: A bash script of any length.}
+        argv:
+          type: array
+          description: A program and its arguments, run with no shell.
+          minItems: 1
+          items: {type: string, maxLength: 131071}
+        cwd:
+          type: string
+          minLength: 1
+          maxLength: 4095
+          description: Where it starts. By default, the session's workdir.
+        env: {$ref: '#/components/schemas/Variables'}
+        user: {$ref: '#/components/schemas/User'}
+        stdin:
+          type: string
+          description: Its input, in `encoding`. Without it, the input is at its end.
+        timeout_ms:
+          <<: &duration {type: integer, minimum: 0, maximum: 31536000000}
+          default: 120000
+          description: 0 is no timeout.
+        cpu_limit_ms:
+          <<: *duration
+          default: 0
+          description: The CPU time of all that it starts. 0 is no limit.
+        max_output_bytes:
+          type: integer
+          minimum: 0
+          maximum: 8388608
+          default: 1048576
+          description: For each of stdout and stderr. Past it, the result has the head and the tail.
+        encoding: {$ref: '#/components/schemas/Encoding'}
+        stream:
+          type: boolean
+          default: false
+          description: >-
+            Send the output as it comes. An error before the command starts is still an ordinary
+            reply.
+        track_changes: {type: boolean, default: false, description: True gets 501 `unsupported`.}
+
+    RunRequest:
+      type: object
+      additionalProperties: false
+      oneOf: *command-or-argv
+      properties:
+        <<: *exec-request
+        session: {$ref: '#/components/schemas/CreateRequest'}
+        files:
+          type: array
+          description: Written before the command starts. Protected paths are refused.
+          maxItems: 1000
+          items:
+            type: object
+            additionalProperties: false
+            required: [path, content]
+            properties:
+              path: {$ref: '#/components/schemas/Path'}
+              content: {type: string}
+              encoding: {$ref: '#/components/schemas/Encoding'}
+              mode: {$ref: '#/components/schemas/Mode'}
+        collect:
+          type: array
+          description: >-
+            Globs of the files to return, however the command ended. One that names a directory
+            takes all beneath it. More than 1,000 files or 16 MiB in all gets 413.
+          maxItems: 100
+          items: {type: string, minLength: 1, maxLength: 1024}
+
+    ExecResult:
+      type: object
+      additionalProperties: false
+      required: [ok, status, exit_code, signal, duration_ms, cpu_ms, max_rss_bytes, stdout, stderr,
+                 stdout_dropped_bytes, stderr_dropped_bytes, hint]
+      properties: &exec-result
+        <<: &ending
+          ok: {type: boolean, description: Whether it exited with 0.}
+          signal: {type: [string, 'null'], description: 'The signal that ended it, like SIGKILL.'}
+          duration_ms: {type: number, minimum: 0}
+          cpu_ms: {type: number, minimum: 0}
+          max_rss_bytes: *count
+        status:
+          type: string
+          enum: [exited, signaled, timeout, cpu_limit, out_of_memory, cancelled]
+        exit_code:
+          type: integer
+          minimum: 0
+          maximum: 255
+          description: >-
+            The program's own, or 128 plus the signal. 127 means that it was not found, and 126 that
+            it could not be run.
+        stdout: {type: string}
+        stderr: {type: string}
+        stdout_dropped_bytes: &dropped
+          <<: *count
+          description: How much is left out between the head and the tail.
+        stderr_dropped_bytes: *dropped
+        hint:
+          type: [string, 'null']
+          description: What to do, if a rule of the sandbox was the likely cause of a failure.
+
+    RunResult:
+      type: object
+      additionalProperties: false
+      required: [ok, status, exit_code, signal, duration_ms, cpu_ms, max_rss_bytes, stdout, stderr,
+                 stdout_dropped_bytes, stderr_dropped_bytes, hint, files]
+      properties: &run-result
+        <<: *exec-result
+        files:
+          type: array
+          description: What `collect` matched, sorted by path.
+          items:
+            type: object
+            additionalProperties: false
+            required: [path, content, encoding]
+            properties:
+              path: {type: string, description: Relative if its glob is.}
+              content: {type: string}
+              encoding:
+                type: string
+                enum: [utf8, base64]
+                description: '`utf8` if the bytes are valid UTF-8.'
+              mode: &shown-mode
+                type: string
+                pattern: '^[0-7]{4}$'
+                description: Only for an executable.
+
+    StartLine:
+      type: object
+      description: The first line.
+      additionalProperties: false
+      required: [type, process_id, pid]
+      properties:
+        type: {enum: [start]}
+        process_id: {type: string}
+        pid: *count
+
+    OutputLine:
+      type: object
+      description: >-
+        These lines carry every byte, and a client that reads slowly holds the command back. A
+        replayed stream has only the output that the result kept.
+      additionalProperties: false
+      required: [type, data]
+      properties:
+        type: {enum: [stdout, stderr]}
+        data: {type: string, description: In base64 each line is encoded by itself.}
+
+    PingLine:
+      type: object
+      additionalProperties: false
+      required: [type]
+      properties:
+        type: {enum: [ping]}
+
+    ExecResultLine:
+      type: object
+      additionalProperties: false
+      required: [type, ok, status, exit_code, signal, duration_ms, cpu_ms, max_rss_bytes, stdout,
+                 stderr, stdout_dropped_bytes, stderr_dropped_bytes, hint]
+      properties:
+        type: {enum: [result]}
+        <<: *exec-result
+
+    RunResultLine:
+      type: object
+      additionalProperties: false
+      required: [type, ok, status, exit_code, signal, duration_ms, cpu_ms, max_rss_bytes, stdout,
+                 stderr, stdout_dropped_bytes, stderr_dropped_bytes, hint, files]
+      properties:
+        type: {enum: [result]}
+        <<: *run-result
+
+    ErrorLine:
+      type: object
+      additionalProperties: false
+      required: [type, error]
+      properties:
+        type: {enum: [error]}
+        <<: *error-properties
+
+    Process:
+      type: object
+      additionalProperties: false
+      required: [id, pid, started_at, stdout_bytes, stderr_bytes, ok, status, exit_code, signal,
+                 duration_ms, cpu_ms, max_rss_bytes]
+      properties:
+        <<: *ending
+        id: {type: string}
+        pid: *count
+        started_at: {$ref: '#/components/schemas/Time'}
+        stdout_bytes: &written {<<: *count, description: All that it has written so far.}
+        stderr_bytes: *written
+        status:
+          type: string
+          enum: [running, exited, signaled, timeout, cpu_limit, out_of_memory, cancelled]
+        exit_code: {type: [integer, 'null'], description: Null while it runs.}
+
+    Output:
+      type: object
+      additionalProperties: false
+      required: [data, offset, next_offset, dropped_bytes, closed]
+      properties:
+        data: {type: string}
+        offset: {<<: *count, description: Where `data` starts.}
+        next_offset: {<<: *count, description: The `offset` for the next call.}
+        dropped_bytes:
+          <<: *count
+          description: How many bytes from the offset that was asked for are no longer kept.
+        closed: {type: boolean, description: Whether this is the end of the output.}
+
+    Path:
+      type: string
+      minLength: 1
+      maxLength: 4095
+      description: A relative path starts at the workdir, and `~/` is the user's home.
+
+    Mode:
+      type: string
+      pattern: '^0?[0-7]{1,4}$'
+      description: Permissions in octal, like `0755`.
+
+    AllowProtected:
+      type: boolean
+      default: false
+      description: Lifts the check on protected paths for this call. The daemon logs it.
+
+    MoveRequest:
+      type: object
+      description: '`to` is the new path itself, never a directory to go into.'
+      additionalProperties: false
+      required: [from, to]
+      properties:
+        from: {$ref: '#/components/schemas/Path'}
+        to: {$ref: '#/components/schemas/Path'}
+        overwrite:
+          type: boolean
+          default: false
+          description: Without it, a `to` that exists gets 409 `conflict`.
+        user: {$ref: '#/components/schemas/User'}
+        allow_protected: {$ref: '#/components/schemas/AllowProtected'}
+
+    Entry:
+      type: object
+      additionalProperties: false
+      required: [path, name, type, size_bytes, mode, owner, modified_at]
+      properties:
+        path: {type: string, description: 'Absolute, with symlinks among its parents resolved.'}
+        name: {type: string}
+        type: {type: string, enum: [file, directory, symlink, other]}
+        size_bytes: *count
+        mode: {<<: *shown-mode, description: Permissions in octal.}
+        owner: {type: string}
+        modified_at: {$ref: '#/components/schemas/Time'}
+        link_target: {type: string, description: Only for a symlink.}
+
+    Info:
+      type: object
+      additionalProperties: false
+      required: [version, node, cgroups, features, limits, capacity]
+      properties:
+        version: {type: string}
+        node: {type: string, description: The host's name.}
+        cgroups: {type: string, enum: [v2, hybrid]}
+        features: {type: array, items: {type: string}}
+        limits:
+          type: object
+          additionalProperties: false
+          required: [json_body_bytes, json_body_values, max_output_bytes, processes_per_session,
+                     log_bytes_per_session, idempotency_s, session_defaults]
+          properties:
+            json_body_bytes: *count
+            json_body_values: *count
+            max_output_bytes: {<<: *count, description: The most that a command may ask for.}
+            processes_per_session: {<<: *count, description: The records of commands that it keeps.}
+            log_bytes_per_session: {<<: *count, description: The output that it keeps.}
+            idempotency_s: {<<: *count, description: How long a reply is kept for a repeat.}
+            session_defaults: {$ref: '#/components/schemas/Limits'}
+        capacity:
+          type: object
+          additionalProperties: false
+          required: [sessions, max_sessions, ending_sessions, free_memory_mb, free_disk_mb,
+                     free_pids]
+          properties:
+            sessions: {<<: *count, description: Those that count towards `max_sessions`.}
+            max_sessions: *count
+            ending_sessions: {<<: *count, description: Those that are still being removed.}
+            free_memory_mb: *count
+            free_disk_mb: *count
+            free_pids: *count
