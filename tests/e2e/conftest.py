@@ -5,8 +5,11 @@ from pathlib import Path
 
 import pytest
 
+import contract
 import leftovers
-from harness import Daemon, Session, wait_for
+from harness import Daemon, Session, reply_checks, wait_for
+
+reply_checks.append(contract.check_reply)
 
 
 def finish(daemon):

@@ -1,0 +1,129 @@
+"""docs/openapi.yaml against the running daemon. contract.py validates the replies."""
+
+import copy
+import json
+import re
+
+import jsonschema
+import pytest
+
+import contract
+import harness
+from contract import DOCUMENT, OPERATIONS
+
+
+def walk(value):
+    """Every mapping in a part of the document."""
+    if isinstance(value, dict):
+        yield value
+        value = list(value.values())
+    for item in value if isinstance(value, list) else []:
+        yield from walk(item)
+
+
+def example_of(method, path):
+    return OPERATIONS[method, path]["requestBody"]["content"]["application/json"]["example"]
+
+
+def test_the_daemon_serves_the_document(api):
+    assert api.call("GET", "/v1/openapi.json").ok() == DOCUMENT
+    assert api.call("GET", "/v1/info").ok()["version"] == DOCUMENT["info"]["version"]
+
+
+def test_the_schemas_are_valid_and_strict_and_accept_their_examples():
+    parts = list(walk(list(OPERATIONS.values())))
+    schemas = {json.dumps(part["schema"]) for part in parts if "schema" in part}
+    for schema in schemas:
+        jsonschema.Draft202012Validator.check_schema(json.loads(schema))
+    for part in parts:
+        if "properties" in part:
+            assert part["additionalProperties"] is False, part
+            assert set(part.get("required", [])) <= set(part["properties"])
+        if "example" in part:
+            contract.validate(part["example"], part["schema"])
+        if "default" in part and "type" in part:
+            contract.validate(part["default"], part)
+
+
+def test_operations_have_their_own_names_and_declare_their_path_parameters():
+    assert len({operation["operationId"] for operation in OPERATIONS.values()}) == len(OPERATIONS)
+    for path, item in DOCUMENT["paths"].items():
+        declared = [parameter["name"] for parameter in contract.expand(item.get("parameters", []))]
+        assert declared == re.findall(r"\{(\w+)\}", path)
+
+
+def test_the_documented_defaults_are_those_of_a_new_session(session):
+    def compare(schema, record):
+        for name, field in schema["properties"].items():
+            if "default" in field:
+                assert record[name] == field["default"], name
+            elif "properties" in field:
+                compare(field, record[name])
+
+    compare(contract.expand(DOCUMENT["components"]["schemas"]["CreateRequest"]), session.get())
+
+
+def test_every_operation_succeeds_in_every_documented_way(own_daemon, monkeypatch):
+    daemon = own_daemon()
+    seen = set()
+
+    def note(method, target, reply):
+        media_type = reply.headers.get_content_type() if reply.data else None
+        seen.add((contract.find_operation(method, target), str(reply.status), media_type))
+
+    def call(method, route, body=None, headers=None, **query):
+        """A JSON body is the document's own example, with the given fields added."""
+        takes_json = "application/json" in OPERATIONS[method, route].get(
+            "requestBody", {}).get("content", {})
+        if takes_json:
+            body = {**example_of(method, route), **(body or {})}
+        reply = daemon.api.call(method, route.format(**names), body, headers, **query)
+        assert reply.status < 300, reply.data
+        return reply
+
+    monkeypatch.setattr(harness, "reply_checks", [*harness.reply_checks, note])
+    names = {}
+    one = "/v1/sessions/{session}"
+    names["session"] = call("POST", "/v1/sessions").json["name"]
+    for path in ["/healthz", "/readyz", "/v1/info", "/v1/openapi.json", "/v1/sessions", one,
+                 one + "/top"]:
+        call("GET", path)
+    for stream in (False, True):
+        call("POST", "/v1/run", {"stream": stream})
+        lines = call("POST", one + "/exec", {"stream": stream}).lines
+    names["process"] = lines[0]["process_id"]
+    call("GET", one + "/processes/{process}")
+    call("GET", one + "/processes/{process}/output")
+    call("PUT", one + "/files", b"text", path="draft.txt")
+    for path, headers in [("", None), ("", {"Range": "bytes=1-"}), ("/stat", None)]:
+        call("GET", f"{one}/files{path}", headers=headers, path="draft.txt")
+    for path in ["/files/mkdir", "/files/copy", "/files/move", "/stop", "/resume"]:
+        call("POST", one + path)
+    call("GET", one + "/files/list")
+    call("DELETE", one + "/files", path="backup.txt")
+    call("PATCH", one)
+    call("DELETE", one)
+    call("DELETE", "/v1/sessions", label="job=42")
+    daemon.down()
+
+    assert seen == {(key, status, media_type) for key, operation in OPERATIONS.items()
+                    for status, response in operation["responses"].items() if status < "300"
+                    for media_type in response.get("content", [None])}
+
+
+@pytest.mark.parametrize("stream, status, old, new", [
+    (False, 200, b'"ok":true', b'"ok":1'),
+    (False, 200, b'"ok":true', b'"ok":true,"more":1'),
+    (False, 200, b'"ok":true,', b""),
+    (False, 202, b"", b""),
+    (False, 500, b"", b""),
+    (True, 200, b'"data"', b'"text"'),
+    (True, 200, b'"type":"stdout"', b'"type":"other"'),
+    (True, 200, b'"hint":null}\n', b'"hint":null}\n{"type":"ping"}\n'),
+])
+def test_a_reply_that_strays_from_the_document_fails_any_test(session, stream, status, old, new):
+    reply = copy.copy(session.call("POST", "/exec", {"command": "echo a", "stream": stream}))
+    reply.status, reply.data = status, reply.data.replace(old, new)
+    with pytest.raises(AssertionError, match="disagrees with docs/openapi.yaml"):
+        for check in harness.reply_checks:
+            check("POST", session.route + "/exec", reply)
