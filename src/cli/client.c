@@ -10,10 +10,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum {
-    CONNECT_TIMEOUT_S = 10,
-    TRANSFER_BUFFER_BYTES = 256 * 1024
-};
+enum { CONNECT_TIMEOUT_S = 10, TRANSFER_BUFFER_BYTES = 256 * 1024 };
 
 struct client {
     const char *state_dir;
@@ -168,6 +165,7 @@ static void set_target(CURL *curl, const struct endpoint *endpoint, const struct
     /* A session given as ".." must not turn into another route. */
     (void)curl_easy_setopt(curl, CURLOPT_PATH_AS_IS, 1L);
     (void)curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, request->method);
+    (void)curl_easy_setopt(curl, CURLOPT_TIMEOUT, request->timeout_s);
 }
 
 static CURLcode perform(struct transfer *transfer, const char *body)

@@ -34,6 +34,7 @@ struct request {
     /* If set, it gets the body of a successful reply piece by piece. */
     client_sink *on_data;
     void *context;
+    long timeout_s; /* 0 for none. */
 };
 
 /* `state_dir` is the option, or NULL, and must outlive the client. */

@@ -11,9 +11,7 @@
 #include <unistd.h>
 
 /* A stream has every byte. The result repeats this much of them, which we do not show. */
-enum {
-    STREAM_KEPT_BYTES = 16 * 1024
-};
+enum { STREAM_KEPT_BYTES = 16 * 1024 };
 
 static const struct option_group command_options = {
     "Command options",

@@ -7,9 +7,7 @@
 
 #include <string.h>
 
-enum {
-    MAX_SYMLINKS = 40
-};
+enum { MAX_SYMLINKS = 40 };
 
 static const struct option_group copy_options = {
     "Options",

@@ -10,10 +10,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-enum {
-    EXIT_TIMEOUT_S = 120,
-    POLL_US = 10000
-};
+enum { EXIT_TIMEOUT_S = 120, POLL_US = 10000 };
 
 /* The daemon holds its lock until it exits. From afar, or without the right to open the lock, all
  * that can be seen is that it no longer takes connections. */
@@ -22,7 +19,7 @@ static bool has_gone(struct client *client, int lock_fd)
     if (lock_fd >= 0)
         return flock(lock_fd, LOCK_SH | LOCK_NB) == 0;
     struct error ignored;
-    struct request request = {"GET", NULL, "/healthz"};
+    struct request request = {"GET", NULL, "/healthz", .timeout_s = EXIT_TIMEOUT_S};
     return client_call(client, &request, NULL, &ignored) == -ECONNREFUSED;
 }
 

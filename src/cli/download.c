@@ -11,9 +11,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum {
-    MAX_DEPTH = 256
-};
+enum { MAX_DEPTH = 256 };
 
 /* A directory of the session, and the local one that gets its contents. */
 struct level {

@@ -11,9 +11,7 @@
 #include <string.h>
 #include <sys/un.h>
 
-enum {
-    MAX_KEY_BYTES = 4096
-};
+enum { MAX_KEY_BYTES = 4096 };
 
 static const char *variable(const char *name)
 {

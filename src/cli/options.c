@@ -7,11 +7,7 @@
 #include <getopt.h>
 #include <string.h>
 
-enum {
-    MAX_OPTIONS = 64,
-    FIRST_LONG_ONLY = 256,
-    OPERAND = 1
-};
+enum { MAX_OPTIONS = 64, FIRST_LONG_ONLY = 256, OPERAND = 1 };
 
 const struct option_group common_options = {
     "Common options",

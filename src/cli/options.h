@@ -9,9 +9,7 @@
 #include <stdbool.h>
 
 /* The failure of a call that was typed wrongly. It has an exit code of its own. */
-enum {
-    USAGE_FAILURE = -EBADRQC
-};
+enum { USAGE_FAILURE = -EBADRQC };
 #define usage_refuse(err, ...)                                                                     \
     ((void)error_refuse(err, ERROR_INVALID_ARGUMENT, __VA_ARGS__), USAGE_FAILURE)
 

@@ -8,9 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum {
-    MAX_NOTE_BYTES = 8192
-};
+enum { MAX_NOTE_BYTES = 8192 };
 
 int output_write(const void *data, size_t size, struct error *err)
 {

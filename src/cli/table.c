@@ -9,9 +9,7 @@
 
 #include <time.h>
 
-enum {
-    GAP = 2
-};
+enum { GAP = 2 };
 
 void table_text(struct buffer *out, json_t *value)
 {

@@ -5,14 +5,9 @@
 #include "options.h"
 
 /* Exit codes of our own. Every other code is that of a command in a session. */
-enum {
-    EXIT_USAGE = 2,
-    EXIT_HUTCH = 125
-};
+enum { EXIT_USAGE = 2, EXIT_HUTCH = 125 };
 
-enum {
-    ANY_COUNT = -1
-};
+enum { ANY_COUNT = -1 };
 
 struct verb {
     const char *name;

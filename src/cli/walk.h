@@ -7,18 +7,10 @@
 
 #include <stdint.h>
 
-enum walk_kind {
-    WALK_FILE,
-    WALK_DIRECTORY,
-    WALK_SYMLINK,
-    WALK_OTHER,
-    WALK_FAILED
-};
+enum walk_kind { WALK_FILE, WALK_DIRECTORY, WALK_SYMLINK, WALK_OTHER, WALK_FAILED };
 
 /* What a visit to a directory returns to leave out all that is in it. */
-enum {
-    WALK_SKIP = 1
-};
+enum { WALK_SKIP = 1 };
 
 struct walk_item {
     enum walk_kind kind;
