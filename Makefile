@@ -1,7 +1,7 @@
 # make          build build/hutchd and build/hutch
 # make run      install missing packages, build, and start the daemon (root)
 # make test     install missing packages, build, and run the unit and end-to-end tests (root)
-# make test-sanitized, test-vm, bench, lint, format, clean: see docs/development.md
+# make test-apps, test-sanitized, test-vm, bench, lint, format, clean: see docs/development.md
 
 BUILD ?= build
 SANITIZE ?=
@@ -42,7 +42,7 @@ TEST_PROGRAMS := $(patsubst tests/e2e/programs/%.c,$(BUILD)/tests/%, \
 C_FILES = $(shell find src include tests -name '*.[ch]' | sort)
 SHELL_FILES = $(shell grep -rlE '^\#!.*\b(ba)?sh$$' .ci config tests)
 
-.PHONY: all run test test-programs test-sanitized test-vm bench lint format clean
+.PHONY: all run test test-programs test-apps test-sanitized test-vm bench lint format clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -110,6 +110,11 @@ test:
 	@$(MAKE) --no-print-directory -j$(JOBS) test-programs
 	@set -e; for program in $(UNIT_TESTS); do $$program; done
 	HUTCH_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest tests/e2e $(ARGS)
+
+test-apps:
+	@$(PACKAGES) build test programs
+	@$(MAKE) --no-print-directory -j$(JOBS) all
+	HUTCH_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest tests/e2e/apps $(ARGS)
 
 test-sanitized:
 	@$(MAKE) --no-print-directory BUILD=$(BUILD)/sanitized SANITIZE=1 test

@@ -1,0 +1,6 @@
+#include "count.h"
+
+int main(void)
+{
+    return printf("%ld\n", count_words(stdin)) < 0;
+}
