@@ -13,9 +13,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum {
-    MAX_QUOTED_BYTES = 80
-};
+enum { MAX_QUOTED_BYTES = 80 };
 
 /* Where a value is. The names are put together only for an error. NULL is the whole object. */
 struct place {

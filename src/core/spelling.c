@@ -6,11 +6,7 @@
 #include <stdbool.h>
 #include <string.h>
 
-enum {
-    MAX_LETTERS = 48,
-    MIN_PART_LETTERS = 3,
-    SCALE = 1000
-};
+enum { MAX_LETTERS = 48, MIN_PART_LETTERS = 3, SCALE = 1000 };
 
 static bool same(char a, char b)
 {

@@ -8,10 +8,7 @@
 #include <errno.h>
 
 /* An alias is copied wherever it is used, so a few lines could stand for gigabytes. */
-enum {
-    MAX_VALUES = 100000,
-    MAX_TEXT_MIB = 16
-};
+enum { MAX_VALUES = 100000, MAX_TEXT_MIB = 16 };
 
 struct loader {
     const char *file_name;

@@ -5,9 +5,7 @@
 
 #include <yaml.h>
 
-enum {
-    YAML_MAX_DEPTH = 64
-};
+enum { YAML_MAX_DEPTH = 64 };
 
 /* The file must hold at most one document, with no tags. An error begins with "FILE_NAME:LINE: ".
  * On success the caller deletes `document`. */

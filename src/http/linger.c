@@ -8,12 +8,7 @@
 #include <fcntl.h>
 #include <sys/socket.h>
 
-enum {
-    MAX_SOCKETS = 1024,
-    MAX_SILENCE_MS = 5000,
-    MAX_DISCARDED_MIB = 2048,
-    READS_PER_TURN = 8
-};
+enum { MAX_SOCKETS = 1024, MAX_SILENCE_MS = 5000, MAX_DISCARDED_MIB = 2048, READS_PER_TURN = 8 };
 
 struct lingerer {
     struct http_lingering *owner;

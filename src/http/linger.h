@@ -7,9 +7,7 @@
 
 #include <uv.h>
 
-enum {
-    HTTP_LINGER_S = 30
-};
+enum { HTTP_LINGER_S = 30 };
 
 struct http_lingering {
     struct list sockets;

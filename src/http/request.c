@@ -7,10 +7,7 @@
 
 /* An early answer waits this long for a rest of the body that is this small, since reading the body
  * to its end is the only way to keep the connection. */
-enum {
-    SMALL_REST_BYTES = 256 * 1024,
-    SMALL_REST_WAIT_MS = 100
-};
+enum { SMALL_REST_BYTES = 256 * 1024, SMALL_REST_WAIT_MS = 100 };
 
 const char *http_defect(const struct http_request *request)
 {

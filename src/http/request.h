@@ -7,11 +7,7 @@
 #include "head.h"
 
 /* How far libmicrohttpd has read. It takes an answer in the first phase and the last. */
-enum http_phase {
-    HTTP_AT_HEADERS,
-    HTTP_IN_BODY,
-    HTTP_AT_END
-};
+enum http_phase { HTTP_AT_HEADERS, HTTP_IN_BODY, HTTP_AT_END };
 
 struct http_answer {
     unsigned status;       /* 0 until the handler has answered. */

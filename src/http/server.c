@@ -11,10 +11,7 @@
 #include <netinet/tcp.h>
 #include <string.h>
 
-enum {
-    FLUSH_MS = 1000,
-    CONNECTION_MEMORY_BYTES = 32 * 1024
-};
+enum { FLUSH_MS = 1000, CONNECTION_MEMORY_BYTES = 32 * 1024 };
 
 static void pump(struct http_server *server);
 

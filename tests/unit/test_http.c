@@ -11,9 +11,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-enum {
-    PATIENCE_S = 60
-};
+enum { PATIENCE_S = 60 };
 
 struct rig {
     uv_loop_t loop;
