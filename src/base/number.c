@@ -1,16 +1,21 @@
 #include "hutch/base/number.h"
 
 #include <errno.h>
+#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 
 int number_parse(const char *text, uint64_t *value)
 {
-    if (!*text || text[strspn(text, "0123456789")])
-        return -EINVAL;
-    errno = 0;
-    uint64_t parsed = strtoull(text, NULL, 10);
-    if (errno)
+    uint64_t parsed = 0;
+    bool overflowed = false;
+    do {
+        if (*text < '0' || *text > '9')
+            return -EINVAL;
+        overflowed |= __builtin_mul_overflow(parsed, 10, &parsed) ||
+                      __builtin_add_overflow(parsed, *text - '0', &parsed);
+    } while (*++text);
+    if (overflowed)
         return -ERANGE;
     *value = parsed;
     return 0;

@@ -126,6 +126,9 @@ static int prepare_loop(struct startup *startup, struct error *err)
     serve->unix_fd = serve->tcp_fd < 0 ? serve->tcp_fd : listen_in_state_dir(err);
     if (serve->unix_fd < 0)
         return serve->unix_fd;
+    /* This copy stays open until we exit, so a client that sees the port close knows that all is
+     * cleaned up. */
+    (void)fcntl(serve->tcp_fd, F_DUPFD_CLOEXEC, 0);
     serve->worker_program_fd =
         fd_sealed_program("hutch-worker", embedded_worker().data, embedded_worker().size);
     if (serve->worker_program_fd < 0)

@@ -1,58 +1,72 @@
+/* Every command's child runs this just after its fork, where each page of code that it touches
+ * costs a fault. That is why it splits the files itself, and keeps away from stdio. */
 #include "account.h"
 
 #include "hutch/base/fd.h"
 #include "hutch/base/number.h"
 
 #include <fcntl.h>
-#include <grp.h>
-#include <pwd.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
-enum { LINE_BYTES = 8192, MAX_FILE_BYTES = 4 * 1024 * 1024, LAST_ID = 65535, USER_ID = 1000 };
+enum { MAX_FILE_BYTES = 4 * 1024 * 1024, LAST_ID = 65535, USER_ID = 1000 };
 
-static void close_table(FILE **table)
-{
-    if (*table)
-        (void)fclose(*table);
-}
+enum { COLUMN_NAME, COLUMN_ID = 2, PASSWD_GID, GROUP_MEMBERS = 3, PASSWD_HOME = 5, COLUMN_COUNT };
 
-#define auto_close_table __attribute__((cleanup(close_table)))
-
-/* A FIFO or a device in the file's place must not make a command hang. */
-static FILE *open_table(const char *path)
+/* Returns the text, for next_line(). A FIFO in the file's place must not make a command hang. */
+static char *read_table(const char *path, struct buffer *text)
 {
     struct stat status;
     auto_close int fd = fd_open(AT_FDCWD, path, O_RDONLY | O_NONBLOCK | O_NOCTTY, 0);
     if (fd < 0 || fstat(fd, &status) < 0 || !S_ISREG(status.st_mode) ||
         status.st_size > MAX_FILE_BYTES)
         return NULL;
-    FILE *table = fdopen(fd, "r");
-    if (table)
-        (void)take_fd(&fd);
-    return table;
+    ssize_t size = read(fd, buffer_reserve(text, (size_t)status.st_size), (size_t)status.st_size);
+    buffer_commit(text, size < 0 ? 0 : (size_t)size);
+    return text->data;
+}
+
+/* Splits off the next line that has an id. The columns that it lacks are NULL. */
+static bool next_line(char **rest, char *columns[COLUMN_COUNT], uint64_t *id)
+{
+    for (char *line; (line = strsep(rest, "\r\n"));) {
+        for (int i = 0; i < COLUMN_COUNT; i++)
+            columns[i] = strsep(&line, ":");
+        if (columns[COLUMN_ID + 1] && number_parse(columns[COLUMN_ID], id) == 0 && *id < UINT32_MAX)
+            return true;
+    }
+    return false;
+}
+
+static void copy_text(char *to, size_t size, const char *text)
+{
+    size_t length = number_min(strlen(text), size - 1);
+    memcpy(to, text, length);
+    to[length] = '\0';
 }
 
 static void fill(struct account *account, const char *name, uid_t uid, gid_t gid, const char *home)
 {
     account->uid = uid;
     account->gid = gid;
-    (void)snprintf(account->name, sizeof(account->name), "%s", name);
-    (void)snprintf(account->home, sizeof(account->home), "%s", home && *home ? home : "/");
+    copy_text(account->name, sizeof(account->name), name);
+    copy_text(account->home, sizeof(account->home), home && *home ? home : "/");
 }
 
 /* By name, or with no name by uid. */
 static bool find_entry(const char *name, uid_t uid, struct account *account)
 {
-    auto_close_table FILE *table = open_table("/etc/passwd");
-    char line[LINE_BYTES];
-    struct passwd entry;
-    struct passwd *found = NULL;
-    while (table && fgetpwent_r(table, &entry, line, sizeof(line), &found) == 0) {
-        if (name ? strcmp(entry.pw_name, name) == 0 : entry.pw_uid == uid) {
-            fill(account, entry.pw_name, entry.pw_uid, entry.pw_gid, entry.pw_dir);
+    auto_buffer struct buffer text = {0};
+    char *columns[COLUMN_COUNT];
+    uint64_t id = 0;
+    uint64_t gid = 0;
+    for (char *rest = read_table("/etc/passwd", &text); next_line(&rest, columns, &id);) {
+        if ((name ? strcmp(columns[COLUMN_NAME], name) == 0 : id == uid) &&
+            number_parse(columns[PASSWD_GID], &gid) == 0 && gid < UINT32_MAX) {
+            fill(account, columns[COLUMN_NAME], (uid_t)id, (gid_t)gid, columns[PASSWD_HOME]);
             return true;
         }
     }
@@ -61,17 +75,16 @@ static bool find_entry(const char *name, uid_t uid, struct account *account)
 
 static void find_groups(struct account *account)
 {
-    auto_close_table FILE *table = open_table("/etc/group");
-    char line[LINE_BYTES];
-    struct group entry;
-    struct group *found = NULL;
+    auto_buffer struct buffer text = {0};
+    char *columns[COLUMN_COUNT];
+    uint64_t id = 0;
     account->groups[0] = account->gid;
     account->group_count = 1;
-    while (table && fgetgrent_r(table, &entry, line, sizeof(line), &found) == 0)
-        for (char **member = entry.gr_mem; member && *member; member++)
-            if (strcmp(*member, account->name) == 0 && entry.gr_gid <= LAST_ID &&
+    for (char *rest = read_table("/etc/group", &text); next_line(&rest, columns, &id);)
+        for (const char *member; (member = strsep(&columns[GROUP_MEMBERS], ","));)
+            if (strcmp(member, account->name) == 0 && id <= LAST_ID &&
                 account->group_count < ACCOUNT_MAX_GROUPS)
-                account->groups[account->group_count++] = entry.gr_gid;
+                account->groups[account->group_count++] = (gid_t)id;
 }
 
 int account_find(const char *user, struct account *account, struct error *err)
@@ -86,10 +99,10 @@ int account_find(const char *user, struct account *account, struct error *err)
         else if (strcmp(user, "user") == 0)
             fill(account, user, USER_ID, USER_ID, "/home/user");
         else
-            return error_hint(err,
-                              error_refuse(err, ERROR_INVALID_ARGUMENT,
-                                           "the session has no user \"%s\"", user),
-                              "Use \"user\", \"root\", a uid, or a name from its /etc/passwd.");
+            return error_hint(
+                err,
+                error_refuse(err, ERROR_INVALID_ARGUMENT, "the session has no user \"%s\"", user),
+                "Use \"user\", \"root\", a uid, or a name from its /etc/passwd.");
     }
     if (account->uid > LAST_ID || account->gid > LAST_ID)
         return error_refuse(err, ERROR_INVALID_ARGUMENT,

@@ -86,7 +86,7 @@ int cgroup_limit(const struct cgroup_layout *layout, const char *id, const struc
     return rc < 0 ? error_set(err, rc, "set the CPU limit") : 0;
 }
 
-static int make_unified(const struct cgroup_layout *layout, const char *id, uid_t root_id)
+static int make_init(const struct cgroup_layout *layout, const char *id)
 {
     auto_close int dir_fd = layout_open_cgroup(layout, HIERARCHY_UNIFIED, id);
     if (dir_fd < 0)
@@ -99,28 +99,47 @@ static int make_unified(const struct cgroup_layout *layout, const char *id, uid_
                  : 0;
     if (rc < 0)
         return rc;
+    return mkdirat(dir_fd, "init", 0755) < 0 ? -errno : fd_open(dir_fd, "init", O_PATH, 0);
+}
+
+static int make_jobs(const struct cgroup_layout *layout, const char *id, uid_t root_id)
+{
+    auto_close int dir_fd = layout_open_cgroup(layout, HIERARCHY_UNIFIED, id);
+    if (dir_fd < 0)
+        return dir_fd;
     /* Starting a process in another cgroup takes write access to the common ancestor's list. */
-    if (mkdirat(dir_fd, "init", 0755) < 0 || mkdirat(dir_fd, "jobs", 0755) < 0 ||
-        fchownat(dir_fd, "jobs", root_id, root_id, 0) < 0 ||
+    if (mkdirat(dir_fd, "jobs", 0755) < 0 || fchownat(dir_fd, "jobs", root_id, root_id, 0) < 0 ||
         fchownat(dir_fd, "cgroup.procs", root_id, root_id, 0) < 0)
         return -errno;
     return fd_write_text(dir_fd, "jobs/cgroup.max.depth", "1");
 }
 
-int cgroup_create(const struct cgroup_layout *layout, const char *id, uid_t root_id,
-                  const struct limits *limits, struct error *err)
+static int make_directory(const struct cgroup_layout *layout, enum hierarchy hierarchy,
+                          const char *id, struct error *err)
 {
-    for (int at = 0; at < HIERARCHY_COUNT; at++) {
-        if (at != HIERARCHY_UNIFIED && !layout->v1[at])
-            continue;
-        auto_free char *path = memory_format("%s/%s", layout->top[at], id);
-        if (mkdir(path, 0755) < 0)
-            return error_set(err, -errno, "make the cgroup %s", path);
-    }
-    int rc = make_unified(layout, id, root_id);
+    auto_free char *path = memory_format("%s/%s", layout->top[hierarchy], id);
+    return mkdir(path, 0755) < 0 ? error_set(err, -errno, "make the cgroup %s", path) : 0;
+}
+
+int cgroup_begin(const struct cgroup_layout *layout, const char *id, struct error *err)
+{
+    int rc = make_directory(layout, HIERARCHY_UNIFIED, id, err);
     if (rc < 0)
-        return error_set(err, rc, "make the session's cgroups");
-    return cgroup_limit(layout, id, limits, err);
+        return rc;
+    int fd = make_init(layout, id);
+    return fd < 0 ? error_set(err, fd, "make init's cgroup") : fd;
+}
+
+int cgroup_complete(const struct cgroup_layout *layout, const char *id, uid_t root_id,
+                    const struct limits *limits, struct error *err)
+{
+    int rc = make_jobs(layout, id, root_id);
+    if (rc < 0)
+        return error_set(err, rc, "make the cgroup for the session's commands");
+    for (int at = HIERARCHY_MEMORY; at < HIERARCHY_COUNT && rc == 0; at++)
+        if (layout->v1[at])
+            rc = make_directory(layout, at, id, err);
+    return rc < 0 ? rc : cgroup_limit(layout, id, limits, err);
 }
 
 static int open_in(const struct cgroup_layout *layout, enum hierarchy hierarchy, const char *id,
@@ -128,11 +147,6 @@ static int open_in(const struct cgroup_layout *layout, enum hierarchy hierarchy,
 {
     auto_close int dir_fd = layout_open_cgroup(layout, hierarchy, id);
     return dir_fd < 0 ? dir_fd : fd_open(dir_fd, name, flags, 0);
-}
-
-int cgroup_open_init(const struct cgroup_layout *layout, const char *id)
-{
-    return open_in(layout, HIERARCHY_UNIFIED, id, "init", O_PATH);
 }
 
 int cgroup_enter(const struct cgroup_layout *layout, const char *id, int *fds, struct error *err)

@@ -6,19 +6,19 @@
 
 #include <sys/types.h>
 
-/* Makes them, with their limits. `root_id` is the host's id for the session's root, which gets to
- * make cgroups beneath `jobs` and to start processes there, but not to change a limit. */
-int cgroup_create(const struct cgroup_layout *layout, const char *id, uid_t root_id,
-                  const struct limits *limits, struct error *err);
+/* Makes the cgroup that init is to be born in, and returns its directory. */
+int cgroup_begin(const struct cgroup_layout *layout, const char *id, struct error *err);
+
+/* Makes the rest, with their limits. `root_id` is the host's id for the session's root, which gets
+ * to make cgroups beneath `jobs` and to start processes there, but not to change a limit. */
+int cgroup_complete(const struct cgroup_layout *layout, const char *id, uid_t root_id,
+                    const struct limits *limits, struct error *err);
 
 int cgroup_limit(const struct cgroup_layout *layout, const char *id, const struct limits *limits,
                  struct error *err);
 
 /* Limits memory and swap together, in the cgroup `dir_fd`. */
 int cgroup_limit_memory(int dir_fd, bool v1, uint64_t bytes);
-
-/* Opens the directory that init is to be born in. */
-int cgroup_open_init(const struct cgroup_layout *layout, const char *id);
 
 /* For the process that becomes init: joins the v1 cgroups, and fills in init's cgroup descriptors
  * in `fds`, which is indexed by enum init_fd. */

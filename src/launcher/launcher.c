@@ -9,14 +9,21 @@
 #include "hutch/base/process.h"
 #include "hutch/launcher/syscalls.h"
 #include "privileges.h"
+#include "shed.h"
 #include "start.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
 #include <unistd.h>
+
+#define SIGNAL_TAKEN SIGRTMIN
+
+enum { FORK_RETRY_MS = 100 };
 
 struct launcher {
     const struct launcher_options *options;
@@ -124,28 +131,57 @@ static void report_failure(int reply_fd, int rc, struct error *err)
     (void)wire_send_error(reply_fd, 0, err);
 }
 
-static void serve(const struct launcher *launcher, int socket_fd)
+/* Waits for a request, says that it has one, and does it. */
+__attribute__((noreturn)) static void be_job(const struct launcher *launcher, int socket_fd,
+                                             pid_t launcher_pid)
 {
     static char space[WIRE_MAX_MESSAGE_BYTES];
-    for (;;) {
-        struct wire_reader request;
-        auto_close_fds struct wire_fds fds = {0};
-        if (wire_receive(socket_fd, space, &request, &fds) < 0 || fds.count != 1)
-            return;
-        struct error err;
-        pid_t pid = fork();
-        if (pid < 0)
-            report_failure(fds.fd[0], error_set(&err, -errno, "start a job"), &err);
-        if (pid != 0)
-            continue;
-        /* The loop must see the socket close when the launcher dies, whatever its jobs do. */
-        (void)close(socket_fd);
-        (void)signal(SIGCHLD, SIG_DFL);
-        struct job job = {.launcher = launcher, .reply_fd = fds.fd[0]};
-        int rc = run_job(&job, &request, &err);
-        if (rc < 0)
-            report_failure(job.reply_fd, rc, &err);
-        _exit(EXIT_SUCCESS);
+    struct wire_reader request;
+    struct wire_fds fds = {0};
+    /* The loop must see the socket close when the launcher dies, whatever its jobs do. */
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != launcher_pid ||
+        wire_receive(socket_fd, space, &request, &fds) < 0 || fds.count != 1)
+        _exit(EXIT_FAILURE);
+    (void)close(socket_fd);
+    (void)prctl(PR_SET_PDEATHSIG, 0);
+    (void)kill(launcher_pid, SIGNAL_TAKEN);
+
+    struct error err;
+    struct job job = {.launcher = launcher, .reply_fd = fds.fd[0]};
+    int rc = run_job(&job, &request, &err);
+    if (rc < 0)
+        report_failure(job.reply_fd, rc, &err);
+    _exit(EXIT_SUCCESS);
+}
+
+/* Reaps jobs and inits until the spare job has taken a request, or has died. */
+static void await_spare(pid_t spare, const sigset_t *signals)
+{
+    for (bool gone = false; !gone;) {
+        siginfo_t info = {0};
+        gone = sigwaitinfo(signals, &info) == SIGNAL_TAKEN && info.si_pid == spare;
+        for (pid_t pid; (pid = waitpid(-1, NULL, WNOHANG)) > 0;)
+            gone = gone || pid == spare;
+    }
+}
+
+/* The next job is always forked ahead, so that no request waits for a fork. */
+static void serve(const struct launcher *launcher, int socket_fd)
+{
+    sigset_t signals;
+    (void)sigemptyset(&signals);
+    (void)sigaddset(&signals, SIGCHLD);
+    (void)sigaddset(&signals, SIGNAL_TAKEN);
+    (void)sigprocmask(SIG_BLOCK, &signals, NULL);
+    shed_libraries();
+    pid_t self = getpid();
+    struct pollfd hang_up = {.fd = socket_fd, .events = POLLRDHUP};
+    for (pid_t spare = 0; poll(&hang_up, 1, spare < 0 ? FORK_RETRY_MS : 0) <= 0;) {
+        spare = _Fork();
+        if (spare == 0)
+            be_job(launcher, socket_fd, self);
+        if (spare > 0)
+            await_spare(spare, &signals);
     }
 }
 
@@ -173,10 +209,10 @@ static int prepare(struct launcher *launcher, struct error *err)
     return host_image_get(&image, err);
 }
 
-/* Signals meant for the daemon are the loop's to act on, and the kernel reaps our children. */
+/* Signals meant for the daemon are the loop's to act on. */
 static void detach(int socket_fd, int lock_fd)
 {
-    static const int ignored[] = {SIGINT, SIGTERM, SIGHUP, SIGPIPE, SIGCHLD};
+    static const int ignored[] = {SIGINT, SIGTERM, SIGHUP, SIGPIPE};
     process_reset_signals();
     for (size_t i = 0; i < COUNT_OF(ignored); i++)
         (void)signal(ignored[i], SIG_IGN);

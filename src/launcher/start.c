@@ -1,6 +1,7 @@
-/* Two processes share the work, and on two cores they overlap. The job attaches the disk, makes the
- * cgroups and clones the future init, which mounts the filesystem as the host's root. Meanwhile the
- * job makes the other namespaces, the network's being slow, and the future init joins them last.
+/* Two processes share the work, and on two cores they overlap. The job attaches the disk and clones
+ * the future init, which mounts the filesystem as the host's root. Meanwhile the job sets the
+ * limits and makes the other namespaces, the network's being slow, and the future init joins them
+ * last.
  *
  * Init stays in the launcher's cgroup namespace and gives each command one of its own. Rooting one
  * at the session's cgroup would need a process to be there before its controllers are enabled. */
@@ -70,16 +71,15 @@ static int set_priorities(void)
 
 static int enter_sandbox(struct start *start, struct error *err)
 {
-    int rc = cgroup_enter(start->kit->cgroups, start->id, start->fds, err);
-    if (rc < 0)
-        return rc;
     auto_close int disk_mount_fd = root_mount_disk(&start->disk, err);
     if (disk_mount_fd < 0)
         return disk_mount_fd;
     auto_close_fds struct wire_fds namespaces = {0};
-    rc = namespaces_receive(start->job_proc_fd, start->disk.root_id, start->job_socket_fd,
-                            &namespaces, err);
+    int rc = namespaces_receive(start->job_proc_fd, start->disk.root_id, start->job_socket_fd,
+                                &namespaces, err);
     fd_close(&start->job_socket_fd);
+    if (rc == 0)
+        rc = cgroup_enter(start->kit->cgroups, start->id, start->fds, err);
     if (rc < 0)
         return rc;
     struct root_plan plan = {&start->disk, start->image, disk_mount_fd, namespaces.fd[0],
@@ -127,11 +127,12 @@ __attribute__((noreturn)) static void become_init(struct start *start)
 
 static int clone_init(struct start *start, struct error *err)
 {
+    auto_close int cgroup_fd = cgroup_begin(start->kit->cgroups, start->id, err);
+    if (cgroup_fd < 0)
+        return cgroup_fd;
     auto_close int proc_fd = fd_open(AT_FDCWD, "/proc/self", O_PATH, 0);
-    auto_close int cgroup_fd = cgroup_open_init(start->kit->cgroups, start->id);
     int pair[2];
-    if (proc_fd < 0 || cgroup_fd < 0 ||
-        socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
+    if (proc_fd < 0 || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
         return error_set(err, -errno, "prepare to start init");
     auto_close int ours = pair[0];
     start->job_socket_fd = pair[1];
@@ -148,7 +149,9 @@ static int clone_init(struct start *start, struct error *err)
         return error_set(err, pid, "start init");
     fd_close(&start->fds[INIT_FD_CONNECTION]);
     fd_close(&start->disk.device_fd);
-    if (namespaces_make(proc_fd, start->disk.root_id, ours, err) < 0)
+    uid_t root_id = start->disk.root_id;
+    if (cgroup_complete(start->kit->cgroups, start->id, root_id, start->limits, err) < 0 ||
+        namespaces_make(proc_fd, root_id, ours, err) < 0)
         (void)wire_send_error(ours, 0, err);
     /* The id maps are written through this process, so it stays until init hangs up. */
     char ignored = 0;
@@ -163,8 +166,6 @@ int start_session(const struct start_kit *kit, const char *id, const struct limi
     int rc = host_image_get(&image, err);
     if (rc == 0)
         rc = disk_attach(id, &start.disk, err);
-    if (rc == 0)
-        rc = cgroup_create(kit->cgroups, id, start.disk.root_id, limits, err);
     if (rc < 0)
         return rc;
     start.image = image;

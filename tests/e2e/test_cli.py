@@ -280,9 +280,7 @@ def test_down_returns_when_the_daemon_has_gone(own_daemon, tmp_path, remote):
                  else {"HUTCH_STATE_DIR": daemon.state})
     hutch = Hutch(tmp_path, **variables)
     assert hutch.json("down") == {"status": "down"}
-    assert leftovers.session_cgroups(daemon) == []
-    if not remote:
-        assert leftovers.cgroups(daemon) == []
-        assert subprocess.run(["flock", "-n", daemon.state / "lock", "true"]).returncode == 0
+    assert leftovers.cgroups(daemon) == []
+    assert subprocess.run(["flock", "-n", daemon.state / "lock", "true"]).returncode == 0
     assert "cannot reach a daemon" in hutch.fails("down")
     assert daemon.wait() == 0

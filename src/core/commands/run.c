@@ -2,6 +2,7 @@
 #include "../sessions/record.h"
 #include "hutch/base/memory.h"
 #include "hutch/core/bundle.h"
+#include "hutch/core/work.h"
 #include "request.h"
 
 /* The result does not wait for the teardown, unless that has fallen this far behind. */
@@ -27,29 +28,46 @@ struct run {
     struct error err;
 };
 
-static void report(void *context, const struct error *teardown_err)
+static void report(struct run *run)
 {
-    (void)teardown_err;
-    auto_free struct run *run = context;
     run->events->on_result(run->context, run->result, run->result ? NULL : &run->err);
-    session_release(run->session);
     json_decref(run->request.fields);
+    free(run);
+}
+
+static void on_caught_up(void *context, const struct error *err)
+{
+    (void)err;
+    report(context);
+}
+
+static void end_session(void *context)
+{
+    session_end(context, 0, NULL, NULL);
+    session_release(context);
 }
 
 static void finish(struct run *run, const struct error *err)
 {
+    struct session *session = run->session;
     if (err) {
         run->err = *err;
         json_decref(take_ptr(&run->result));
     }
-    bool behind = run->session && run->session->core->ending_count >= MAX_ENDING_BACKLOG;
-    if (run->session) {
-        run->session->visible = false;
-        session_free_name(run->session);
-        session_end(run->session, 0, behind ? report : NULL, run);
+    if (!session) {
+        report(run);
+        return;
     }
-    if (!behind)
-        report(run, NULL);
+    session->visible = false;
+    session_free_name(session);
+    if (session->core->ending_count >= MAX_ENDING_BACKLOG) {
+        session_end(session, 0, on_caught_up, run);
+        session_release(take_ptr(&run->session));
+        return;
+    }
+    report(run);
+    /* The answer gets to leave before the teardown competes with it for a processor. */
+    work_defer(session->core->loop, end_session, session);
 }
 
 static void on_collected(void *context, json_t *files, const struct error *err)

@@ -14,61 +14,69 @@
 /* Looking at a few cells on each call finds the empty ones faster than they can pile up. */
 enum { LOOKS = 3, SPARE_CELLS = 2 };
 
-static int open_file(const struct cell *cell, const char *file, int flags)
+static void close_files(struct cell *cell)
 {
-    char path[64];
-    (void)snprintf(path, sizeof(path), "%s/%s", cell->name, file);
-    return fd_open(INIT_FD_JOBS, path, flags, 0);
+    fd_close(&cell->dir_fd);
+    fd_close(&cell->cpu_fd);
+    fd_close(&cell->events_fd);
 }
 
-static uint64_t read_number(const struct cell *cell, const char *file, const char *key)
+static int open_files(struct cell *cell)
 {
-    uint64_t value = 0;
-    auto_close int fd = open_file(cell, file, O_RDONLY);
-    if (fd >= 0)
-        (void)fd_reread_number(fd, key, &value);
-    return value;
+    if (cell->events_fd >= 0)
+        return 0;
+    close_files(cell);
+    cell->dir_fd = fd_open(INIT_FD_JOBS, cell->name, O_PATH, 0);
+    cell->cpu_fd = cell->dir_fd < 0 ? cell->dir_fd : fd_open(cell->dir_fd, "cpu.stat", O_RDONLY, 0);
+    cell->events_fd = cell->cpu_fd < 0 ? cell->cpu_fd : cell_open_events(cell);
+    return cell->events_fd < 0 ? cell->events_fd : 0;
+}
+
+static uint64_t total_cpu_us(const struct cell *cell)
+{
+    uint64_t total = 0;
+    (void)fd_reread_number(cell->cpu_fd, "usage_usec", &total);
+    return total;
 }
 
 uint64_t cell_cpu_us(const struct cell *cell)
 {
-    uint64_t total = read_number(cell, "cpu.stat", "usage_usec");
+    uint64_t total = total_cpu_us(cell);
     return total > cell->cpu_before_us ? total - cell->cpu_before_us : 0;
 }
 
-bool cell_is_empty(const struct cell *cell)
-{
-    uint64_t populated = 1;
-    auto_close int fd = cell_open_events(cell);
-    return fd >= 0 && fd_reread_number(fd, "populated", &populated) == 0 && !populated;
-}
-
+/* With no descriptor to spare, the cell gives up one of its own rather than let a command live. */
 void cell_kill(struct cell *cell)
 {
-    auto_close int fd = open_file(cell, "cgroup.kill", O_WRONLY);
+    fd_close(&cell->events_fd);
+    auto_close int fd = fd_open(cell->dir_fd, "cgroup.kill", O_WRONLY, 0);
     (void)fd_write_all(fd, "1", 1);
     cell->killed = true;
 }
 
 int cell_open_events(const struct cell *cell)
 {
-    return open_file(cell, "cgroup.events", O_RDONLY);
+    return fd_open(cell->dir_fd, "cgroup.events", O_RDONLY, 0);
 }
 
 /* Takes the oldest idle cell if it is empty, and otherwise sends it to the back. */
 static struct cell *take_if_empty(struct cells *cells)
 {
     struct cell *cell = container_of(list_shift(&cells->idle), struct cell, link);
-    if (cell_is_empty(cell)) {
+    uint64_t populated = 1;
+    if (open_files(cell) == 0 && fd_reread_number(cell->events_fd, "populated", &populated) == 0 &&
+        !populated) {
         cells->idle_count--;
         return cell;
     }
+    close_files(cell);
     list_append(&cells->idle, &cell->link);
     return NULL;
 }
 
 static void destroy(struct cell *cell)
 {
+    close_files(cell);
     (void)unlinkat(INIT_FD_JOBS, cell->name, AT_REMOVEDIR);
     free(cell);
 }
@@ -77,10 +85,8 @@ static struct cell *find_spare(struct cells *cells)
 {
     for (size_t look = 0; look < LOOKS && look < cells->idle_count; look++) {
         struct cell *cell = take_if_empty(cells);
-        if (cell && !cell->killed) {
-            cell->cpu_before_us = read_number(cell, "cpu.stat", "usage_usec");
+        if (cell && !cell->killed)
             return cell;
-        }
         /* Some kernels kill whatever is later cloned into a cgroup that was once killed. */
         if (cell)
             destroy(cell);
@@ -90,19 +96,21 @@ static struct cell *find_spare(struct cells *cells)
 
 int cells_take(struct cells *cells, struct cell **cell)
 {
-    auto_free struct cell *taken = find_spare(cells);
-    if (!taken) {
-        taken = memory_alloc(sizeof(*taken));
-        (void)snprintf(taken->name, sizeof(taken->name), "c%" PRIu64, ++cells->made);
-        if (mkdirat(INIT_FD_JOBS, taken->name, 0755) < 0)
-            return -errno;
+    struct cell *taken = find_spare(cells);
+    if (taken) {
+        taken->cpu_before_us = total_cpu_us(taken);
+        *cell = taken;
+        return 0;
     }
-    int fd = fd_open(INIT_FD_JOBS, taken->name, O_PATH, 0);
-    if (fd < 0)
-        destroy(take_ptr(&taken));
+    taken = memory_alloc(sizeof(*taken));
+    taken->dir_fd = taken->cpu_fd = taken->events_fd = -1;
+    (void)snprintf(taken->name, sizeof(taken->name), "c%" PRIu64, ++cells->made);
+    int rc = mkdirat(INIT_FD_JOBS, taken->name, 0755) < 0 ? -errno : open_files(taken);
+    if (rc < 0)
+        destroy(taken);
     else
-        *cell = take_ptr(&taken);
-    return fd;
+        *cell = taken;
+    return rc;
 }
 
 void cells_release(struct cells *cells, struct cell *cell)

@@ -12,6 +12,10 @@ struct cell {
     char name[24];
     uint64_t cpu_before_us;
     bool killed;
+    /* Kept open while the cell is in use or spare, and closed while it holds leftovers. */
+    int dir_fd;
+    int cpu_fd;
+    int events_fd;
 };
 
 struct cells {
@@ -20,13 +24,12 @@ struct cells {
     uint64_t made;
 };
 
-/* Gives an empty cell and returns its directory. */
+/* Gives an empty cell. */
 int cells_take(struct cells *cells, struct cell **cell);
 void cells_release(struct cells *cells, struct cell *cell);
 
 /* Since it was taken. */
 uint64_t cell_cpu_us(const struct cell *cell);
-bool cell_is_empty(const struct cell *cell);
 void cell_kill(struct cell *cell);
 
 /* Its cgroup.events, which has EPOLLPRI when that changes. */

@@ -78,7 +78,11 @@ static void set_default(char **environment, const char *name, const char *value)
     for (; *environment; environment++)
         if (strncmp(*environment, name, length) == 0 && (*environment)[length] == '=')
             return;
-    *environment = memory_format("%s=%s", name, value);
+    struct buffer variable = {0};
+    buffer_append(&variable, name, length);
+    buffer_append(&variable, "=", 1);
+    buffer_append_text(&variable, value);
+    *environment = variable.data;
 }
 
 static int enter_directory(const struct program *program, bool is_worker, struct error *err)

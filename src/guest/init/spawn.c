@@ -83,9 +83,10 @@ static int fork_child(struct init *init, struct process *process,
     int rc = open_streams(process, request, fds, &handover);
     if (rc == 0)
         rc = open_failure_pipe(process, &handover);
-    auto_close int cell_fd = rc < 0 ? rc : cells_take(&init->cells, &process->cell);
+    if (rc == 0)
+        rc = cells_take(&init->cells, &process->cell);
     /* Not vfork: the session could stop the child before its exec, and init with it. */
-    pid_t pid = cell_fd < 0 ? cell_fd : process_clone(0, cell_fd);
+    pid_t pid = rc < 0 ? rc : process_clone(0, process->cell->dir_fd);
     if (pid == 0)
         child_run(&handover.plan);
     wire_fds_close(&handover.owned);
