@@ -36,7 +36,7 @@ static int run_mkfs(const char *path, uint32_t size_mb)
     const char *mkfs = disk_find_mkfs();
     if (!mkfs)
         return -ENOENT;
-    pid_t pid = _Fork();
+    pid_t pid = fork();
     if (pid == 0) {
         process_reset_signals();
         (void)dup2(STDIN_FILENO, STDOUT_FILENO);

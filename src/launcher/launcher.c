@@ -9,11 +9,11 @@
 #include "hutch/base/process.h"
 #include "hutch/launcher/syscalls.h"
 #include "privileges.h"
-#include "shed.h"
 #include "start.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <malloc.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/prctl.h>
@@ -173,11 +173,11 @@ static void serve(const struct launcher *launcher, int socket_fd)
     (void)sigaddset(&signals, SIGCHLD);
     (void)sigaddset(&signals, SIGNAL_TAKEN);
     (void)sigprocmask(SIG_BLOCK, &signals, NULL);
-    shed_libraries();
+    (void)malloc_trim(0);
     pid_t self = getpid();
     struct pollfd hang_up = {.fd = socket_fd, .events = POLLRDHUP};
     for (pid_t spare = 0; poll(&hang_up, 1, spare < 0 ? FORK_RETRY_MS : 0) <= 0;) {
-        spare = _Fork();
+        spare = fork();
         if (spare == 0)
             be_job(launcher, socket_fd, self);
         if (spare > 0)
