@@ -740,7 +740,7 @@ components:
       additionalProperties: false
       required: [error]
       properties: &error-properties
-        error:
+        error: &error-object
           type: object
           additionalProperties: false
           required: [code, message]
@@ -1083,6 +1083,9 @@ components:
                  stdout_dropped_bytes, stderr_dropped_bytes, hint, files]
       properties: &run-result
         <<: *exec-result
+        collect_error:
+          <<: *error-object
+          description: Only if `collect` failed. Then `files` is empty.
         files:
           type: array
           description: What `collect` matched, sorted by path.
@@ -1122,6 +1125,12 @@ components:
       properties:
         type: {enum: [stdout, stderr]}
         data: {type: string, description: In base64 each line is encoded by itself.}
+        dropped_bytes:
+          type: integer
+          minimum: 1
+          description: >-
+            Bytes before these that are gone. Only in a repeat after a restart, or while the
+            session is stopping.
 
     PingLine:
       type: object

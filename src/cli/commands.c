@@ -156,6 +156,10 @@ static int run_main(struct client *client, const struct arguments *arguments, st
                        &result, err);
     if (code < 0)
         return code;
+    const json_t *failure = json_object_get(result, "collect_error");
+    if (failure)
+        return error_refuse(err, ERROR_CONFLICT, "nothing was collected: %s",
+                            client_text(failure, "message"));
     rc = collects ? carry_unpack(into_fd, json_object_get(result, "files"), err) : 0;
     if (rc >= 0 && json)
         rc = output_json(result, err);

@@ -16,7 +16,12 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { HOUSEKEEPING_MS = 2000, TICKS_BETWEEN_EXPIRIES = 30, KEEP_ENDED_DAYS = 7 };
+enum {
+    HOUSEKEEPING_MS = 2000,
+    TICKS_BETWEEN_EXPIRIES = 150,
+    ACTIVITY_SAVES_IN_A_TICK = 32,
+    KEEP_ENDED_DAYS = 7
+};
 
 static const struct field capacity_fields[] = {
     {"max_sessions", FIELD_INTEGER, .min = 1, .max = 16384},
@@ -46,15 +51,20 @@ void core_configure(struct core *core, const json_t *config)
 
 struct chores {
     struct core *core;
+    enum store_need need;
     bool expire;
 };
 
 static void do_chores(void *context)
 {
     const struct chores *chores = context;
+    struct store *store = chores->core->store;
     struct error err;
     int64_t ended_before_ms = clock_wall_ms() - KEEP_ENDED_DAYS * INT64_C(86400000);
-    if (store_maintain(chores->core->store, ended_before_ms, &err) < 0)
+    int rc = store_sync(store, &err);
+    if (rc == 0 && (chores->need == STORE_NEEDS_CHECKPOINT || chores->expire))
+        rc = store_checkpoint(store, ended_before_ms, &err);
+    if (rc < 0)
         log_failure(&err);
     if (chores->expire)
         retry_expire();
@@ -72,11 +82,12 @@ static void on_housekeeping(uv_timer_t *timer)
     if (core->keeping_house)
         return;
     bool expire = core->housekeeping_ticks++ % TICKS_BETWEEN_EXPIRIES == 0;
-    session_save_activity(core);
-    if (!store_take_changed(core->store) && !expire)
+    session_save_activity(core, ACTIVITY_SAVES_IN_A_TICK);
+    enum store_need need = store_take_need(core->store);
+    if (need == STORE_NEEDS_NOTHING && !expire)
         return;
     struct chores *chores = memory_alloc(sizeof(*chores));
-    *chores = (struct chores){core, expire};
+    *chores = (struct chores){core, need, expire};
     core->keeping_house = true;
     work_start(core->loop, do_chores, on_chores_done, chores);
 }
@@ -198,6 +209,6 @@ void core_wind_down(struct core *core, enum core_farewell farewell, void (*on_do
 
 void core_finish(struct core *core)
 {
-    session_save_activity(core);
+    session_save_activity(core, SIZE_MAX);
     store_close(take_ptr(&core->store));
 }

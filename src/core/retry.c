@@ -33,6 +33,7 @@ struct retry {
     struct core *core;
     char *path;
     struct header header;
+    bool interrupted;
     struct list repeats;
 };
 
@@ -138,7 +139,8 @@ int retry_claim(struct core *core, const struct actor *actor, const char *key,
     /* Not knowing whether the call was made must not lead to making it twice. */
     if (!first && fd < 0 && fd != -ENOENT)
         return error_set(err, fd, "look up the Idempotency-Key");
-    int rc = first || read_header(fd, &header) ? 0 : note_beginning(path, request, &header, err);
+    bool known = first || read_header(fd, &header);
+    int rc = known ? 0 : note_beginning(path, request, &header, err);
     if (rc < 0)
         return rc;
     if (!digest_equal(&header.request, request))
@@ -152,7 +154,8 @@ int retry_claim(struct core *core, const struct actor *actor, const char *key,
         return 0;
     }
     *retry = memory_alloc(sizeof(**retry));
-    **retry = (struct retry){.core = core, .path = take_ptr(&path), .header = header};
+    **retry = (struct retry){
+        .core = core, .path = take_ptr(&path), .header = header, .interrupted = known};
     list_init(&(*retry)->repeats);
     map_put(&core->retries, (*retry)->path, *retry);
     return 0;
@@ -163,10 +166,15 @@ const char *retry_process_id(const struct retry *retry)
     return retry->header.process_id;
 }
 
+bool retry_was_interrupted(const struct retry *retry)
+{
+    return retry->interrupted;
+}
+
 void retry_save(const struct retry *retry, const struct retry_reply *reply)
 {
-    /* Nothing was done for a bad request, so its key is free for the corrected one. */
-    if (reply->status == 400)
+    /* What is known of an interrupted call stays, so that no later repeat runs it blindly. */
+    if (reply->status >= 300 && !retry->interrupted)
         (void)unlink(retry->path);
     if (reply->status >= 300)
         return;

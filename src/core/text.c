@@ -36,6 +36,13 @@ json_t *text_time(int64_t wall_ms)
     return json_string_nocheck(clock_format(wall_ms, text));
 }
 
+json_t *text_error(const struct error *err)
+{
+    return json_pack("{ss so so*}", "code", error_code_name(err->code), "message",
+                     text_string(err->message), "hint",
+                     err->hint[0] ? text_string(err->hint) : NULL);
+}
+
 int text_decode(const json_t *string, enum text_encoding encoding, const char *field,
                 struct buffer *out, struct error *err)
 {

@@ -114,7 +114,7 @@ static const char *const watched[] = {"/usr/bin", "/etc/alternatives", "/etc/ld.
 static int make_entry(int dir_fd, const struct entry *entry, size_t size)
 {
     int rc = 0;
-    if (S_ISLNK(entry->mode))
+    if (S_ISLNK(entry->mode) && entry->content)
         return symlinkat(entry->content, dir_fd, entry->path) < 0 ? -errno : 0;
     if (S_ISDIR(entry->mode)) {
         rc = mkdirat(dir_fd, entry->path, 0700) < 0 ? -errno : 0;

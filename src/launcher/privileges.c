@@ -1,9 +1,11 @@
 #include "privileges.h"
 
+#include "hutch/base/fd.h"
 #include "hutch/base/memory.h"
 #include "hutch/base/process.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <grp.h>
 #include <linux/securebits.h>
 #include <sys/capability.h>
@@ -40,6 +42,12 @@ const char *privileges_missing(void)
 
 int privileges_reduce(void)
 {
+    /* Sessions inherit this, and with CAP_SYS_RESOURCE it is also the lowest that they can go. Were
+     * it higher, a command could lower its own, and the kernel would kill other sessions' inits
+     * before it. */
+    int rc = fd_write_text(AT_FDCWD, "/proc/self/oom_score_adj", "0");
+    if (rc < 0 && rc != -EACCES)
+        return rc;
     if (setgroups(0, NULL) < 0 || cap_set_secbits(SECBIT_NO_SETUID_FIXUP) < 0)
         return -errno;
     uint64_t mask = 0;
@@ -49,7 +57,7 @@ int privileges_reduce(void)
         (void)cap_set_flag(kept, CAP_PERMITTED, 1, &needed[i].value, CAP_SET);
         (void)cap_set_flag(kept, CAP_EFFECTIVE, 1, &needed[i].value, CAP_SET);
     }
-    int rc = process_bound_capabilities(mask);
+    rc = process_bound_capabilities(mask);
     if (rc == 0 && cap_set_proc(kept) < 0)
         rc = -errno;
     (void)cap_free(kept);

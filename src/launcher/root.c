@@ -73,15 +73,12 @@ static int mount_overlay(const struct root_plan *plan, struct error *err)
 {
     /* The image may be another generation on a later run, so the upper layer must not refer to its
      * inodes. Renaming one of its directories needs only a path. */
+    static const char upper[] = STAGE_DISK "/upper";
+    static const char work[] = STAGE_DISK "/work";
+    static const char lower[] = STAGE_IMAGE;
     static const char *const options[] = {
-        "source",       "hutch",
-        "lowerdir",     STAGE_IMAGE,
-        "upperdir",     STAGE_DISK "/upper",
-        "workdir",      STAGE_DISK "/work",
-        "redirect_dir", "on",
-        "metacopy",     "off",
-        "index",        "off",
-        NULL,
+        "source",       "hutch", "lowerdir", lower, "upperdir", upper, "workdir", work,
+        "redirect_dir", "on",    "metacopy", "off", "index",    "off", NULL,
     };
     auto_close int image_fd = mounts_clone(plan->image, 0);
     int rc = stage_layer(image_fd, plan->user_namespace_fd, STAGE_IMAGE);

@@ -27,7 +27,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { MAX_OPEN_FILES = 65536, INIT_NICENESS = -20, OOM_SCORE_ADJUSTMENT = 500 };
+enum { MAX_OPEN_FILES = 65536, INIT_NICENESS = -20 };
 
 struct start {
     const struct start_kit *kit;
@@ -52,8 +52,7 @@ static int listen_for_loop(const struct start *start)
 }
 
 /* Init shares the session's CPU limit with its commands, and however many of them spin, it must get
- * a turn. Its children start at the normal priority. When the host runs out of memory, the kernel
- * should look at sessions first. */
+ * a turn. Its children start at the normal priority. */
 static int set_priorities(void)
 {
     struct rlimit files;
@@ -66,7 +65,7 @@ static int set_priorities(void)
         sched_setscheduler(0, SCHED_OTHER | SCHED_RESET_ON_FORK, &(struct sched_param){0}) < 0 ||
         setpriority(PRIO_PROCESS, 0, INIT_NICENESS) < 0)
         return -errno;
-    return fd_write_text(AT_FDCWD, "/proc/self/oom_score_adj", "%d", OOM_SCORE_ADJUSTMENT);
+    return 0;
 }
 
 static int enter_sandbox(struct start *start, struct error *err)

@@ -1,11 +1,16 @@
 #include "database.h"
 
+#include "hutch/base/fd.h"
 #include "hutch/base/memory.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
-enum { BUSY_STEP_US = 200, BUSY_STEPS = 25000 };
+enum { BUSY_STEP_US = 200, BUSY_STEPS = 25000, WRITES_BETWEEN_CHECKPOINTS = 1000 };
+enum { RESERVE_BYTES = 16 * 1024 * 1024, RESERVE_STEP_BYTES = 256 * 1024 };
 
 /* The database's user_version counts how many of these it has had. They are never edited. */
 static const char *const migrations[] = {
@@ -84,10 +89,31 @@ static int migrate(sqlite3 *db, struct error *err)
     return version < 0 ? version : 0;
 }
 
+/* Sessions' disks are sparse and can fill the host's. This file holds room for the database, and
+ * gives it up a step at a time, since whatever is freed is soon taken. */
+static void fill_reserve(const struct store *store)
+{
+    auto_close int fd = fd_open(AT_FDCWD, store->reserve_path, O_WRONLY | O_CREAT, 0600);
+    struct statvfs disk;
+    if (fd >= 0 && fstatvfs(fd, &disk) == 0 && disk.f_bavail * disk.f_frsize >= 2 * RESERVE_BYTES)
+        (void)fallocate(fd, 0, 0, RESERVE_BYTES);
+}
+
+static bool release_reserve(const struct store *store)
+{
+    struct stat status;
+    auto_close int fd = fd_open(AT_FDCWD, store->reserve_path, O_WRONLY, 0);
+    return fd >= 0 && fstat(fd, &status) == 0 && status.st_size >= RESERVE_STEP_BYTES &&
+           ftruncate(fd, status.st_size - RESERVE_STEP_BYTES) == 0;
+}
+
 int store_open(const char *path, struct store **store, struct error *err)
 {
     struct store *new = memory_alloc(sizeof(*new));
     (void)pthread_mutex_init(&new->pool_lock, NULL);
+    new->log_path = memory_format("%s-wal", path);
+    new->reserve_path = memory_format("%s-reserve", path);
+    fill_reserve(new);
     int rc = connect_to(path, &new->loop_db, err);
     if (rc == 0)
         rc = migrate(new->loop_db, err);
@@ -105,17 +131,47 @@ void store_close(struct store *store)
     if (!store)
         return;
     (void)sqlite3_finalize(store->save_session);
+    (void)sqlite3_finalize(store->touch_session);
     (void)sqlite3_close(store->pool_db);
     (void)sqlite3_close(store->loop_db);
     (void)pthread_mutex_destroy(&store->pool_lock);
+    free(store->log_path);
+    free(store->reserve_path);
     free(store);
 }
 
-bool store_take_changed(struct store *store)
+enum store_need store_take_need(struct store *store)
 {
-    bool changed = store->changed;
-    store->changed = false;
-    return changed;
+    enum store_need need = store->need;
+    store->need = STORE_NEEDS_NOTHING;
+    if (need == STORE_NEEDS_CHECKPOINT)
+        store->writes = 0;
+    return need;
+}
+
+int database_write(struct store *store, sqlite3_stmt *statement, const char *doing,
+                   struct error *err)
+{
+    int rc = 0;
+    do {
+        rc = sqlite3_step(statement) == SQLITE_DONE ? 0 : database_fail(store->loop_db, doing, err);
+        (void)sqlite3_reset(statement);
+    } while (rc < 0 && err->code == ERROR_DISK_FULL && release_reserve(store));
+    (void)sqlite3_clear_bindings(statement);
+    if (++store->writes >= WRITES_BETWEEN_CHECKPOINTS)
+        store->need = STORE_NEEDS_CHECKPOINT;
+    else if (store->need == STORE_NEEDS_NOTHING)
+        store->need = STORE_NEEDS_SYNC;
+    return rc;
+}
+
+/* sqlite keeps no lock on the log itself, so closing this descriptor drops none. */
+int store_sync(struct store *store, struct error *err)
+{
+    auto_close int fd = fd_open(AT_FDCWD, store->log_path, O_RDONLY, 0);
+    if (fd < 0 || fdatasync(fd) < 0)
+        return error_set(err, fd < 0 ? fd : -errno, "sync the database");
+    return 0;
 }
 
 /* In small batches, since the loop cannot write meanwhile. */
@@ -138,7 +194,7 @@ static int forget_ended(sqlite3 *db, int64_t before_ms)
 
 /* The passive checkpoint does the slow part without holding up the loop. The first write to an
  * empty log syncs its header, so that write is made here too. */
-int store_maintain(struct store *store, int64_t ended_before_ms, struct error *err)
+int store_checkpoint(struct store *store, int64_t ended_before_ms, struct error *err)
 {
     static const char sql[] = "PRAGMA wal_checkpoint(PASSIVE); PRAGMA wal_checkpoint(TRUNCATE);"
                               "UPDATE maintenance SET runs = runs + 1;";
@@ -148,5 +204,6 @@ int store_maintain(struct store *store, int64_t ended_before_ms, struct error *e
         sqlite3_exec(store->pool_db, sql, NULL, NULL, NULL) != SQLITE_OK)
         rc = database_fail(store->pool_db, "maintain the database", err);
     (void)pthread_mutex_unlock(&store->pool_lock);
+    fill_reserve(store);
     return rc;
 }

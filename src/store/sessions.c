@@ -38,13 +38,21 @@ int store_save_session(struct store *store, const struct session_row *row, struc
         bind_text(statement, index++, *(const char *const *)(base + texts[i]));
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
         (void)sqlite3_bind_int64(statement, index++, *(const int64_t *)(base + numbers[i]));
-    int rc = sqlite3_step(statement) == SQLITE_DONE
-                 ? 0
-                 : database_fail(store->loop_db, "save a session", err);
-    (void)sqlite3_reset(statement);
-    (void)sqlite3_clear_bindings(statement);
-    store->changed = true;
-    return rc;
+    if (row->erases)
+        store->need = STORE_NEEDS_CHECKPOINT;
+    return database_write(store, statement, "save a session", err);
+}
+
+int store_touch_session(struct store *store, const char *id, int64_t last_active_at_ms,
+                        struct error *err)
+{
+    static const char sql[] = "UPDATE sessions SET last_active_at_ms = ?2 WHERE id = ?1";
+    if (!store->touch_session &&
+        sqlite3_prepare_v2(store->loop_db, sql, -1, &store->touch_session, NULL) != SQLITE_OK)
+        return database_fail(store->loop_db, "save a session's activity", err);
+    bind_text(store->touch_session, 1, id);
+    (void)sqlite3_bind_int64(store->touch_session, 2, last_active_at_ms);
+    return database_write(store, store->touch_session, "save a session's activity", err);
 }
 
 /* `statement` is NULL if it could not be prepared. */

@@ -148,10 +148,11 @@ class Daemon:
         self.config_path.write_text(config or "")
         self.api = Client(0, None)
         self.process = None
+        self.wrapper = []  # A command that ends by running its arguments.
         self.cgroups = set()
 
     def arguments(self):
-        return [str(BUILD / "hutchd"), "--state-dir", str(self.state), "--config",
+        return [*self.wrapper, str(BUILD / "hutchd"), "--state-dir", str(self.state), "--config",
                 str(self.config_path), "--listen", f"127.0.0.1:{self.api.port}"]
 
     def start(self):

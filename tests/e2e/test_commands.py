@@ -198,6 +198,7 @@ def test_directory_user_and_variables(api):
     assert session.sh("pwd; id -u; echo $HOME", cwd="/tmp", user="root") == "/tmp\n0\n/root\n"
     env = {"B": "call", "C": None, "HOME": "/x"}
     assert session.sh("echo $A $B ${C-unset} $HOME", env=env) == "session call unset /x\n"
+    assert "HOME" not in session.sh(None, argv=["env"], env={"HOME": None})
 
 
 def test_an_account_that_root_adds_can_be_used(session):

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import Client, Reply, wait_for
+from harness import Client, Reply, Session, wait_for
 
 
 @pytest.fixture
@@ -170,3 +170,34 @@ def test_an_interrupted_command_goes_on_for_its_repeat(own_daemon, key, interrup
     assert (result["ok"], result["stdout"]) == (True, "ran\n")
     daemon.restart(signal.SIGKILL)
     assert session.call("POST", "/exec", body, key).ok() == result
+
+
+def test_a_command_whose_fate_is_unknown_is_not_run_twice(own_daemon, key):
+    daemon = own_daemon()
+    session = daemon.api.create()
+    body = {"command": "echo ran >> count; exec sleep 300"}
+    connection = session.send("POST", "/exec", body, key)
+    wait_for(lambda: "sleep 300" in session.commands(), "the command to start")
+    daemon.restart()
+    connection.close()
+    session.call("POST", "/stop").ok()
+    for _ in range(2):
+        session.call("POST", "/exec", body, key).error(409, "conflict")
+    assert session.read("count") == b"ran\n"
+
+
+def test_a_run_that_a_restart_cut_off_starts_again(own_daemon, key):
+    def started():
+        return [Session(daemon.api, each["id"])
+                for each in daemon.api.call("GET", "/v1/sessions").ok()["sessions"]
+                if "cat go" in Session(daemon.api, each["id"]).commands()]
+
+    daemon = own_daemon()
+    body = {"command": "mkfifo go; cat go"}
+    connection = daemon.api.send("POST", "/v1/run", body, key)
+    wait_for(started, "the run")
+    daemon.restart()
+    Reply(connection.getresponse()).error(503, "unavailable")
+    connection = daemon.api.send("POST", "/v1/run", body, key)
+    wait_for(started, "the run again")[0].call("POST", "/exec", {"command": "echo hi > go"})
+    assert Reply(connection.getresponse()).ok()["stdout"] == "hi\n"

@@ -106,5 +106,5 @@ def test_a_silent_init_cannot_keep_its_session_alive(own_daemon, how):
     waiting = session.send("POST", "/exec", {"command": "true"})
     wait_for(heard.is_set, "the request to reach the false init")
     session.delete() if how == "delete" else session.call("POST", "/stop").ok()
-    assert Reply(waiting.getresponse()).ok()["status"] == "cancelled"
+    assert Reply(waiting.getresponse()).status == (410 if how == "delete" else 409)
     thread.join()

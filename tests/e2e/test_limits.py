@@ -108,8 +108,18 @@ def test_inotify_instances_are_the_sessions_own(confined):
 
 def test_all_sessions_together_have_a_cap(own_daemon):
     session = own_daemon("capacity: {memory_mb: 128}\n").api.create(limits={"memory_mb": 1024})
-    assert session.exec(EAT_MEMORY)["status"] == "out_of_memory"
-    assert session.sh("echo alive") == "alive\n"
+    result = session.exec(EAT_MEMORY)
+    assert result["status"] == "out_of_memory" and "the host" in result["hint"]
+
+
+def test_a_hog_at_the_shared_cap_cannot_have_inits_killed_in_its_place(own_daemon):
+    api = own_daemon("capacity: {memory_mb: 192}\n").api
+    sessions = [api.create() for _ in range(3)]
+    sessions[0].exec("echo 0 > /proc/self/oom_score_adj; echo -1000 > /proc/self/oom_score_adj; "
+                     "for i in 1 2 3 4 5 6; do dd if=/dev/zero of=/dev/null bs=50M count=20 & "
+                     "done; wait")
+    assert sessions[0].get()["usage"]["oom_kills"] > 0
+    assert [each.sh("echo alive") for each in sessions] == ["alive\n"] * 3
 
 
 def test_a_full_host_refuses_until_there_is_room(own_daemon):

@@ -11,7 +11,7 @@ import threading
 import pytest
 
 import leftovers
-from harness import Session, wait_for
+from harness import Reply, Session, wait_for
 
 COUNTER = "(while :; do echo x >> count; sleep 0.02; done) &"
 
@@ -104,6 +104,36 @@ def test_sigterm_ends_a_run_since_nobody_could_come_back_to_it(own_daemon):
     daemon.stop()
     connection.close()
     assert leftovers.cgroups(daemon) == leftovers.loop_devices(daemon.directory) == []
+
+
+def test_a_create_that_sigterm_overtakes_is_refused_or_kept(own_daemon):
+    daemon = own_daemon()
+    connections = [daemon.api.send("POST", "/v1/sessions", {}) for _ in range(12)]
+    wait_for(lambda: os.listdir(daemon.state / "disks"), "the first start")
+    daemon.restart()
+    promised = set()
+    for connection in connections:
+        with contextlib.suppress(OSError, http.client.HTTPException):
+            reply = Reply(connection.getresponse())
+            assert reply.status in (201, 503)
+            promised.update([reply.json["id"]] if reply.status == 201 else [])
+    assert listed(daemon.api) == promised
+
+
+def test_the_database_has_room_when_its_disk_is_full(own_daemon):
+    daemon = own_daemon()
+    daemon.stop()
+    daemon.config_path.write_text("capacity: {min_free_disk_mb: 0}\n")
+    loop = daemon.state / "loop"
+    small = f'mount -t tmpfs -o size=40m none {loop} && exec "$@"'
+    daemon.wrapper = ["unshare", "--mount", "sh", "-c", small, "sh"]
+    session = daemon.start().api.create()
+    with pytest.raises(OSError), open(f"/proc/{daemon.pid}/root/loop/filler", "wb", 0) as filler:
+        while True:
+            filler.write(bytes(4096))
+    assert session.call("PATCH", "", {"labels": {"saved": "yes"}}).ok()["labels"]
+    session.delete()
+    assert session.get()["state"] == "ended"
 
 
 def test_if_either_half_dies_the_other_exits(own_daemon):

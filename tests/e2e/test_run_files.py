@@ -61,8 +61,10 @@ def test_collect_has_limits(api):
     for command, limit in [("seq 1001 | xargs touch", "1000 files"),
                            ("truncate -s 16M a; echo >b", "16 MiB"),
                            ("truncate -s 1T a", "16 MiB")]:
-        reply = api.call("POST", "/v1/run", {"command": command, "collect": ["*"]})
-        assert limit in reply.error(413, "too_large")["message"]
+        result = api.run(f"{command}; echo kept", collect=["*"])
+        assert (result["stdout"], result["files"]) == ("kept\n", []) and result["hint"]
+        assert result["collect_error"]["code"] == "too_large"
+        assert limit in result["collect_error"]["message"]
 
 
 @pytest.mark.parametrize("files, status, code, words", [

@@ -186,6 +186,18 @@ def test_delete_gives_a_grace_and_then_kills(daemon, session):
         assert "requested" in session.call(method, route).error(410, "session_ended")["message"]
 
 
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_command_under_a_stop_gets_its_true_result(session, stream):
+    body = {"command": "seq 100000; exec sleep 300", "stream": stream}
+    with ThreadPoolExecutor(1) as pool:
+        reply = pool.submit(session.call, "POST", "/exec", body)
+        wait_for(lambda: "sleep 300" in session.commands(), "the command")
+        session.call("POST", "/stop").ok()
+        result = reply.result().lines[-1]
+    assert (result["status"], result["signal"]) == ("cancelled", "SIGTERM")
+    assert result["stdout"] == "".join(f"{n}\n" for n in range(1, 100001))
+
+
 def test_deleting_by_label_needs_a_filter(api):
     doomed = [api.create(labels={"batch": "7"}) for _ in range(3)]
     kept = api.create(labels={"batch": "8"})

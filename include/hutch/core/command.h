@@ -17,14 +17,16 @@ struct command_request {
     /* A process id, or NULL. With one, the command outlives the daemon, and a second request with
      * the same id follows the first one's process and starts nothing. */
     const char *lasting_id;
+    bool only_follow; /* If that process is not there, it is an error. */
 };
 
 /* Each callback takes the JSON that it is given. None runs before the start has returned. */
 struct command_events {
     /* These two come only with `stream`. After on_output has returned false, the command is held
-     * back until command_want_output(). */
+     * back until command_want_output(). Bytes are dropped before `data` only if nobody was
+     * following when they were written, or the session is stopping. */
     void (*on_start)(void *context, const char *process_id, uint32_t pid);
-    bool (*on_output)(void *context, const char *channel, json_t *data);
+    bool (*on_output)(void *context, const char *channel, json_t *data, uint64_t dropped_bytes);
     /* Exactly once, and last. `result` is NULL if there is an error. */
     void (*on_result)(void *context, json_t *result, const struct error *err);
 };

@@ -33,6 +33,9 @@ int retry_claim(struct core *core, const struct actor *actor, const char *key,
 /* A process id that stays the same if the call has to be made again after a restart. */
 const char *retry_process_id(const struct retry *retry);
 
+/* Whether an earlier daemon began this call and did not finish it. */
+bool retry_was_interrupted(const struct retry *retry);
+
 /* Before the reply is sent. Safe on the thread pool. */
 void retry_save(const struct retry *retry, const struct retry_reply *reply);
 

@@ -18,6 +18,8 @@ json_t *text_encode(const char *data, size_t size, enum text_encoding encoding);
 /* A C string, repaired likewise. NULL gives null. */
 json_t *text_string(const char *text);
 json_t *text_time(int64_t wall_ms);
+/* {code, message, hint?} */
+json_t *text_error(const struct error *err);
 
 /* Appends the bytes that a JSON string stands for. `field` names it in the error. */
 int text_decode(const json_t *string, enum text_encoding encoding, const char *field,

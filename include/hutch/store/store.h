@@ -14,12 +14,16 @@ struct store;
 int store_open(const char *path, struct store **store, struct error *err);
 void store_close(struct store *store);
 
-/* Whether anything has been written since the last call. */
-bool store_take_changed(struct store *store);
+/* What the writes since the last call have made necessary. */
+enum store_need { STORE_NEEDS_NOTHING, STORE_NEEDS_SYNC, STORE_NEEDS_CHECKPOINT };
+enum store_need store_take_need(struct store *store);
 
-/* For the thread pool. Forgets the sessions that ended before that time, syncs, and empties the
- * log, where erased values would otherwise linger. */
-int store_maintain(struct store *store, int64_t ended_before_ms, struct error *err);
+/* For the thread pool. Makes the writes so far survive a power cut, and holds up no other. */
+int store_sync(struct store *store, struct error *err);
+
+/* For the thread pool. Forgets the sessions that ended before that time, and empties the log, where
+ * erased values would otherwise linger. A write on the loop may have to wait for one sync. */
+int store_checkpoint(struct store *store, int64_t ended_before_ms, struct error *err);
 
 struct session_row {
     const char *id;
@@ -38,6 +42,7 @@ struct session_row {
     int64_t cpu_ms;
     int64_t memory_peak_bytes;
     int64_t oom_kills;
+    bool erases; /* When saving: the row had variables that it no longer has. */
 };
 
 /* The row's strings last until the function returns. */
@@ -47,6 +52,8 @@ struct session_visitor {
 };
 
 int store_save_session(struct store *store, const struct session_row *row, struct error *err);
+int store_touch_session(struct store *store, const char *id, int64_t last_active_at_ms,
+                        struct error *err);
 int store_visit_live_sessions(struct store *store, struct session_visitor visitor,
                               struct error *err);
 

@@ -76,6 +76,8 @@ enum spawn_flag {
     SPAWN_WORKER = 1 << 6,       /* The worker's program and its socket. No output is kept. */
     SPAWN_STDIN = 1 << 7,
     SPAWN_STDOUT = 1 << 8,
+
+    SPAWN_ONLY_KNOWN = 1 << 9, /* An id that is not known is an error. */
 };
 
 struct spawn_request {
@@ -87,7 +89,7 @@ struct spawn_request {
     uint32_t tail_bytes;
     /* A message of its own, read only by the child: string user, string workdir, string cwd, string
      * script, u32 count and strings of argv, u32 count and strings of the environment. With no
-     * argv, the script is run. */
+     * argv, the script is run. A variable with no "=" stays unset. */
     const char *program;
     size_t program_size;
 };

@@ -80,7 +80,7 @@ int body_parse(const struct buffer *text, const struct field *table, json_t **ob
                           error_refuse(err, ERROR_TOO_LARGE, "a JSON body has at most %d values",
                                        JSON_BODY_MAX_VALUES),
                           RAW_HINT);
-    json_error_t syntax;
+    json_error_t syntax = {0};
     json_auto_t *parsed =
         size ? json_loadb(data, size, JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES | JSON_DECODE_ANY,
                           &syntax)

@@ -77,9 +77,7 @@ void rest_reply_empty(struct rest_call *call)
 
 json_t *rest_describe_error(const struct error *err)
 {
-    return json_pack("{s{ss so so*}}", "error", "code", error_code_name(err->code), "message",
-                     text_string(err->message), "hint",
-                     err->hint[0] ? text_string(err->hint) : NULL);
+    return json_pack("{so}", "error", text_error(err));
 }
 
 unsigned rest_status_of(const struct error *err)

@@ -61,11 +61,13 @@ static void on_start(void *context, const char *process_id, uint32_t pid)
     (void)stream_write(execution->stream, &line);
 }
 
-static bool on_output(void *context, const char *channel, json_t *data)
+static bool on_output(void *context, const char *channel, json_t *data, uint64_t dropped_bytes)
 {
     struct execution *execution = context;
     struct buffer line = {0};
-    stream_format(&line, channel, json_pack("{so}", "data", data));
+    stream_format(&line, channel,
+                  json_pack("{so so*}", "data", data, "dropped_bytes",
+                            dropped_bytes ? json_integer((json_int_t)dropped_bytes) : NULL));
     return stream_write(execution->stream, &line);
 }
 
@@ -123,7 +125,8 @@ static void handle(struct rest_call *call)
     struct execution *execution = memory_alloc(sizeof(*execution));
     *execution = (struct execution){.loop = call->loop, .call = call, .retry = call->retry};
     struct command_request request = {call->body, call->body_size_bytes,
-                                      call->retry ? retry_process_id(call->retry) : NULL};
+                                      call->retry ? retry_process_id(call->retry) : NULL,
+                                      call->retry && retry_was_interrupted(call->retry)};
     struct error err;
     int rc = call->session ? command_start(call->session, &request, &events, execution,
                                            &execution->command, &err)

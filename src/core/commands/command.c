@@ -9,7 +9,6 @@
 #include "result.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <stdio.h>
 
 struct follower {
@@ -58,6 +57,8 @@ static void finish(void *context)
     struct command *command = context;
     command->events->on_result(command->context, command->result,
                                command->failed ? &command->err : NULL);
+    if (command->spawned)
+        lifecycle_close_result(command->session);
     lifecycle_unuse(command->session);
     for (int channel = 0; channel < CHANNEL_COUNT; channel++) {
         buffer_free(&command->followers[channel].unsent);
@@ -89,15 +90,8 @@ static void conclude(struct command *command)
     work_sized(command->session->core->loop, size, make_result, finish, command);
 }
 
-/* A session that was stopped or ended under a command has cancelled it, and that is a result. */
 static void fail(struct command *command, const struct error *err)
 {
-    if (command->spawned && !guest_of(command)->link && err->code != ERROR_SESSION_CRASHED) {
-        command->outcome.report = (struct process_report){
-            .status = PROCESS_CANCELLED, .exit_code = 128 + SIGKILL, .signal = SIGKILL};
-        conclude(command);
-        return;
-    }
     command->failed = true;
     command->err = *err;
     finish(command);
@@ -160,6 +154,8 @@ static void on_ended(void *context, struct wire_reader *answer, const struct err
     command->held = outcome->settings.stream || !init_report_is_whole(&outcome->report);
     session_note_disk(command->session, outcome->report.disk_used_bytes);
     outcome->limits = command->session->spec.limits;
+    if (outcome->report.signs & SIGN_OOM_KILL)
+        outcome->memory_peak_bytes = session_usage(command->session).memory_peak_bytes;
     for (int channel = 0; channel < CHANNEL_COUNT; channel++) {
         struct capture *capture = &outcome->output[channel];
         capture_begin(capture, outcome->report.output[channel].total_bytes,
@@ -211,15 +207,16 @@ static void on_followed(void *context, struct wire_reader *answer, const struct 
         err ? (struct chunk){follower->offset, true} : chunk_get(answer, follower->offset);
     /* An init that answered with nothing, again and again, would keep the loop spinning. */
     follower->closed = chunk.closed || !chunk.size;
+    uint64_t dropped_bytes = chunk.offset - follower->offset;
     follower->offset = chunk.offset + chunk.size;
     buffer_append(unsent, chunk.data, chunk.size);
     enum text_encoding encoding = command->outcome.settings.encoding;
     size_t size = unsent->size;
     if (encoding == TEXT_UTF8 && !follower->closed)
         size -= utf8_unfinished_tail(unsent->data, size);
-    if (size && (command->flags & SPAWN_FOLLOW) &&
+    if ((size || dropped_bytes) && (command->flags & SPAWN_FOLLOW) &&
         !command->events->on_output(command->context, channel_names[follower->channel],
-                                    text_encode(unsent->data, size, encoding)))
+                                    text_encode(unsent->data, size, encoding), dropped_bytes))
         command->held_back = true;
     buffer_consume(unsent, size);
     follower->call = NULL;
@@ -249,6 +246,7 @@ static void on_session_ready(void *context, const struct error *err)
         fail(command, err);
     } else {
         command->spawned = true;
+        lifecycle_open_result(command->session);
         (void)guest_ask(guest_of(command), &command->spawn, &command->fds,
                         command->outcome.settings.stream ? on_started : on_ended, command);
         if (command->outcome.settings.stream && !(command->flags & SPAWN_FOLLOW))
@@ -256,9 +254,10 @@ static void on_session_ready(void *context, const struct error *err)
     }
 }
 
-static uint32_t spawn_flags(const struct command *command, uint32_t attached)
+static uint32_t spawn_flags(const struct command *command, const struct command_request *request)
 {
-    return attached | SPAWN_HOLD |
+    return SPAWN_HOLD | (request->lasting_id ? 0 : SPAWN_ATTACHED) |
+           (request->only_follow ? SPAWN_ONLY_KNOWN : 0) |
            (command->outcome.settings.stream ? SPAWN_ANSWER_AT_START | SPAWN_FOLLOW : 0);
 }
 
@@ -290,7 +289,7 @@ int command_start(struct session *session, const struct command_request *request
     new->events = events;
     new->context = context;
     new->outcome.settings = request_settings(request->fields);
-    new->flags = new->first_flags = spawn_flags(new, request->lasting_id ? 0 : SPAWN_ATTACHED);
+    new->flags = new->first_flags = spawn_flags(new, request);
     if (request->lasting_id)
         (void)snprintf(new->id, sizeof(new->id), "%s", request->lasting_id);
     else

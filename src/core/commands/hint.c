@@ -54,6 +54,9 @@ static bool says(const struct outcome *outcome, const char *phrase)
 
 static json_t *memory_hint(const struct outcome *outcome)
 {
+    if (outcome->memory_peak_bytes < outcome->limits.memory_mb * MIB / 10 * 9)
+        return json_string("A process was killed because the host has no more memory for its "
+                           "sessions, so use less memory or try again later.");
     return json_sprintf("A process was killed because the session reached its memory limit of %u "
                         "MB, so use less memory or raise limits.memory_mb.",
                         outcome->limits.memory_mb);

@@ -99,7 +99,7 @@ static void on_chunk(void *context, struct wire_reader *answer, const struct err
     finish(query,
            json_pack("{so sI sI sI sb}", "data", text_encode(bytes->data, size, query->encoding),
                      "offset", (json_int_t)query->offset, "next_offset",
-                     (json_int_t)(query->offset + size), "dropped_bytes",
+                     (json_int_t)query->offset + (json_int_t)size, "dropped_bytes",
                      (json_int_t)(query->offset - query->asked_offset), "closed", chunk.closed),
            NULL);
 }

@@ -14,7 +14,7 @@ static const char *const image_variables[][2] = {
 
 static void add_variable(struct buffer *list, uint32_t *count, const char *name, const char *value)
 {
-    auto_free char *variable = memory_format("%s=%s", name, value);
+    auto_free char *variable = value ? memory_format("%s=%s", name, value) : memory_strdup(name);
     wire_put_string(list, variable);
     ++*count;
 }
@@ -33,8 +33,7 @@ static void put_environment(struct buffer *message, const struct program *progra
         if (!json_object_get(program->call_env, name))
             add_variable(&list, &count, name, json_string_value(value));
     json_object_foreach (program->call_env, name, value)
-        if (json_is_string(value))
-            add_variable(&list, &count, name, json_string_value(value));
+        add_variable(&list, &count, name, json_string_value(value));
     wire_put_u32(message, count);
     buffer_append(message, list.data, list.size);
 }

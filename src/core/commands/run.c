@@ -70,12 +70,18 @@ static void finish(struct run *run, const struct error *err)
     work_defer(session->core->loop, end_session, session);
 }
 
+/* The command has run, so its result is given even if its files cannot be. */
 static void on_collected(void *context, json_t *files, const struct error *err)
 {
     struct run *run = context;
-    if (!err)
-        (void)json_object_set_new(run->result, "files", files);
-    finish(run, err);
+    (void)json_object_set_new(run->result, "files", err ? json_array() : files);
+    if (err) {
+        (void)json_object_set_new(run->result, "collect_error", text_error(err));
+        if (!fields_get(run->result, "hint"))
+            (void)json_object_set_new(
+                run->result, "hint", json_string("No file was collected; collect_error says why."));
+    }
+    finish(run, NULL);
 }
 
 static const char *user_of(const struct run *run)
@@ -89,10 +95,17 @@ static void on_result(void *context, json_t *result, const struct error *err)
     json_t *globs = fields_get(run->request.fields, "collect");
     run->command = NULL;
     run->result = result;
-    if (!err && !run->cancelled && json_array_size(globs))
+    struct error cut_off;
+    /* As a result this would be kept for a repeat, which should run the command anew. */
+    if (!err && run->session->core->winding_down && run->session->phase >= PHASE_ENDING &&
+        core_check_ready(run->session->core, &cut_off) < 0)
+        err = &cut_off;
+    if (err)
+        finish(run, err);
+    else if (!run->cancelled && json_array_size(globs))
         bundle_collect(run->session, user_of(run), globs, on_collected, run);
     else
-        on_collected(run, err ? NULL : json_array(), err);
+        on_collected(run, json_array(), NULL);
 }
 
 static void on_start(void *context, const char *process_id, uint32_t pid)
@@ -101,10 +114,10 @@ static void on_start(void *context, const char *process_id, uint32_t pid)
     run->events->on_start(run->context, process_id, pid);
 }
 
-static bool on_output(void *context, const char *channel, json_t *data)
+static bool on_output(void *context, const char *channel, json_t *data, uint64_t dropped_bytes)
 {
     struct run *run = context;
-    return run->events->on_output(run->context, channel, data);
+    return run->events->on_output(run->context, channel, data, dropped_bytes);
 }
 
 static void on_files_written(void *context, const struct error *err)

@@ -42,7 +42,9 @@ static void on_prepared(void *context, const struct error *err)
     struct session *session = creation->session;
     if (err)
         creation->err = *err;
-    if (!err && session_check_alive(session, &creation->err) == 0) {
+    else if (session->core->winding_down)
+        (void)core_check_ready(session->core, &creation->err);
+    else if (session_check_alive(session, &creation->err) == 0) {
         session->stored = creation->kind == SESSION_KEPT;
         session->visible = session_save(session, &creation->err) == 0;
     }

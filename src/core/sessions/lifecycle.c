@@ -131,6 +131,7 @@ static void tear_down(struct session *session)
                                                 .oom_kills = usage.oom_kills,
                                                 .cpu_ms = usage.cpu_ms};
     }
+    session->terminated = false;
     (void)uv_timer_stop(session->timer);
     launch(session, session->phase == PHASE_ENDING ? LAUNCH_REMOVE : LAUNCH_STOP, NULL,
            on_torn_down);
@@ -144,7 +145,19 @@ static void on_terminated(void *context, struct wire_reader *answer, const struc
     (void)answer;
     (void)err;
     struct session *session = context;
-    if (session->guest.link)
+    session->terminated = session->guest.link != NULL;
+    if (session->terminated && !session->open_results)
+        tear_down(session);
+}
+
+void lifecycle_open_result(struct session *session)
+{
+    session->open_results++;
+}
+
+void lifecycle_close_result(struct session *session)
+{
+    if (!--session->open_results && session->terminated)
         tear_down(session);
 }
 

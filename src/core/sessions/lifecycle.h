@@ -40,5 +40,10 @@ void lifecycle_use(struct session *session,
                    void (*on_ready)(void *context, const struct error *err), void *context);
 void lifecycle_unuse(struct session *session);
 
+/* Between these two, a session that is stopping waits a little, so that init can still be asked for
+ * a command's output and result. */
+void lifecycle_open_result(struct session *session);
+void lifecycle_close_result(struct session *session);
+
 /* Says why work in the session was cut off. Returns a negative number. */
 int lifecycle_explain_loss(const struct session *session, struct error *err);

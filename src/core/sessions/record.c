@@ -44,6 +44,7 @@ struct session *session_from_row(struct core *core, const struct session_row *ro
     (void)json_object_set_new(fields, "env", json_loads(row->env, 0, NULL));
     struct session *session = session_new(core, row->id, row->tenant, spec_make(NULL, fields));
     session->visible = session->stored = true;
+    session->had_variables = json_object_size(session->spec.env) > 0;
     session->state = index_of(session_state_names, row->state);
     session->reason = index_of(session_reason_names, row->reason);
     session->phase = session->state == STATE_ENDED ? PHASE_ENDED : PHASE_STOPPED;
@@ -174,8 +175,10 @@ int session_save(struct session *session, struct error *err)
         .cpu_ms = (int64_t)session->earlier_usage.cpu_ms,
         .memory_peak_bytes = (int64_t)session->earlier_usage.memory_peak_bytes,
         .oom_kills = (int64_t)session->earlier_usage.oom_kills,
+        .erases = ending && session->had_variables,
     };
     session->activity_unsaved = false;
+    session->had_variables = session->had_variables || json_object_size(session->spec.env);
     return store_save_session(session->core->store, &row, err);
 }
 
@@ -187,12 +190,18 @@ void session_save_or_log(struct session *session)
 }
 
 /* A write for each command would be wasteful, and after a crash init knows of the last one. */
-void session_save_activity(struct core *core)
+void session_save_activity(struct core *core, size_t most)
 {
     list_each (link, &core->sessions) {
         struct session *session = container_of(link, struct session, link);
-        if (session->activity_unsaved)
-            session_save_or_log(session);
+        struct error err;
+        if (!session->activity_unsaved)
+            continue;
+        if (!most--)
+            return;
+        session->activity_unsaved = false;
+        if (store_touch_session(core->store, session->id, session->last_active_at_ms, &err) < 0)
+            log_error("session %s: %s", session->id, err.message);
     }
 }
 

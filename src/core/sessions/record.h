@@ -43,6 +43,7 @@ struct session {
     struct session_spec spec;
     bool visible; /* Its creation has succeeded. */
     bool stored;
+    bool had_variables;
 
     enum state state;
     enum reason reason;
@@ -58,6 +59,8 @@ struct session {
     struct list wishes;
     bool settling_soon;
     unsigned users;
+    unsigned open_results; /* Commands that have been spawned and have no result yet. */
+    bool terminated;       /* Init has said that all has ended. */
     bool asking_if_idle;
     uv_timer_t *timer;
     struct guest guest;
@@ -82,7 +85,8 @@ struct session *session_by_name(const struct core *core, const char *tenant, con
  * that dies in between leaves the next one to finish the job. */
 int session_save(struct session *session, struct error *err);
 void session_save_or_log(struct session *session);
-void session_save_activity(struct core *core);
+/* For at most that many sessions. */
+void session_save_activity(struct core *core, size_t most);
 
 void session_touch(struct session *session);
 void session_note_disk(struct session *session, uint64_t used_bytes);

@@ -116,7 +116,7 @@ static json_t *describe(const struct entry *entry)
                      (json_int_t)(entry->pid == 1 ? 0 : inner_pid(number_in(status, "PPid:"))),
                      "uid", (json_int_t)(number_in(status, "Uid:") & ID_MASK), "state", state,
                      "command", read_command(entry->host_pid), "memory_bytes",
-                     (json_int_t)(number_in(status, "VmRSS:") * KIB), "cpu_ms",
+                     (json_int_t)number_in(status, "VmRSS:") * 1024, "cpu_ms",
                      (json_int_t)(ticks * 1000 / (uint64_t)sysconf(_SC_CLK_TCK)), "threads",
                      (json_int_t)number_in(status, "Threads:"));
 }

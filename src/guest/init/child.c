@@ -76,13 +76,23 @@ static void set_default(char **environment, const char *name, const char *value)
 {
     size_t length = strlen(name);
     for (; *environment; environment++)
-        if (strncmp(*environment, name, length) == 0 && (*environment)[length] == '=')
+        if (strncmp(*environment, name, length) == 0 && strchr("=", (*environment)[length]))
             return;
     struct buffer variable = {0};
     buffer_append(&variable, name, length);
     buffer_append(&variable, "=", 1);
     buffer_append_text(&variable, value);
     *environment = variable.data;
+}
+
+/* A name with no value is one that the caller has unset. */
+static void drop_unset(char **environment)
+{
+    char **kept = environment;
+    for (; *environment; environment++)
+        if (strchr(*environment, '='))
+            *kept++ = *environment;
+    *kept = NULL;
 }
 
 static int enter_directory(const struct program *program, bool is_worker, struct error *err)
@@ -130,7 +140,7 @@ static int exec_script(const char *script, struct error *err)
 
 static int run(const struct child_plan *plan, struct error *err)
 {
-    struct program program = {0};
+    struct program program = {.workdir = "", .cwd = ""};
     struct account account;
     bool is_worker = plan->worker_program_fd >= 0;
     int rc = read_program(plan, &program, err);
@@ -140,12 +150,13 @@ static int run(const struct child_plan *plan, struct error *err)
         rc = confine_become(&account, err);
     if (rc == 0)
         rc = enter_directory(&program, is_worker, err);
-    if (rc != 0)
+    if (rc != 0 || !program.environment)
         return rc;
 
     set_default(program.environment, "HOME", account.home);
     set_default(program.environment, "USER", account.name);
     set_default(program.environment, "LOGNAME", account.name);
+    drop_unset(program.environment);
     environ = program.environment;
     if (is_worker) {
         execveat(FD_WORKER_PROGRAM, "", (char *[]){"hutch-worker", NULL}, environ, AT_EMPTY_PATH);

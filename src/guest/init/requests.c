@@ -44,6 +44,15 @@ static int on_spawn(const struct request *request)
     if (request->init->terminating)
         return error_refuse(request->err, ERROR_UNAVAILABLE, "the session is stopping");
     struct process *process = process_find(request->init, spawn.id);
+    if (!process && (spawn.flags & SPAWN_ONLY_KNOWN))
+        return error_hint(request->err,
+                          error_refuse(request->err, ERROR_CONFLICT,
+                                       "the first call was cut off by a restart, and whether its "
+                                       "command ran is no longer known"),
+                          "Check for its effects, and use a new Idempotency-Key to run it again.");
+    /* A command must not run if its caller cannot be told. */
+    if (waiters_check_room(request->init, request->err) < 0)
+        return -EBUSY;
     int rc =
         process ? 0 : process_spawn(request->init, &spawn, request->fds, &process, request->err);
     if (rc < 0)
@@ -64,7 +73,7 @@ static int on_wait(const struct request *request)
     struct waiter waiter = {.tag = request->reader->tag, .awaited = AWAIT_END};
     waiter.deadline_us = deadline_after(wire_get_u64(request->reader));
     int rc = find(request, id, &waiter.process);
-    if (rc == 0)
+    if (waiter.process)
         waiters_add(request->init, &waiter);
     return rc;
 }
@@ -79,7 +88,7 @@ static int on_read(const struct request *request)
                             .offset = read.offset,
                             .max_bytes = read.max_bytes};
     int rc = find(request, read.id, &waiter.process);
-    if (rc != 0)
+    if (!waiter.process)
         return rc;
     struct output *output = &waiter.process->output[read.channel];
     if (read.follower && output->followed)

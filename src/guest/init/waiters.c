@@ -21,7 +21,7 @@ static bool all_gone(const struct init *init)
 static bool is_ready(const struct init *init, const struct waiter *waiter)
 {
     const struct process *process = waiter->process;
-    if (waiter->awaited == AWAIT_ALL_GONE)
+    if (!process)
         return all_gone(init);
     if (process->phase == PHASE_FINISHED)
         return true;
@@ -58,7 +58,7 @@ static void answer(struct init *init, const struct waiter *waiter)
     wire_begin(&message, WIRE_OK, waiter->tag);
     if (process && process->failure) {
         wire_begin_error(&message, waiter->tag, process->failure);
-    } else if (waiter->awaited == AWAIT_OUTPUT) {
+    } else if (process && waiter->awaited == AWAIT_OUTPUT) {
         put_output(&message, waiter);
     } else if (process) {
         struct process_report report = process_report(process);
@@ -76,14 +76,20 @@ static void remove_waiter(struct init *init, struct waiter *waiter)
     free(waiter);
 }
 
+int waiters_check_room(const struct init *init, struct error *err)
+{
+    if (init->waiter_count < INIT_MAX_WAITERS)
+        return 0;
+    return error_refuse(err, ERROR_QUOTA_EXCEEDED, "%d calls already wait on this session",
+                        INIT_MAX_WAITERS);
+}
+
 void waiters_add(struct init *init, const struct waiter *waiter)
 {
+    struct error err;
     if (is_ready(init, waiter) || waiter->deadline_us <= clock_monotonic_us()) {
         answer(init, waiter);
-    } else if (init->waiter_count >= INIT_MAX_WAITERS) {
-        struct error err;
-        (void)error_refuse(&err, ERROR_QUOTA_EXCEEDED, "%d calls already wait on this session",
-                           INIT_MAX_WAITERS);
+    } else if (waiter->process && waiters_check_room(init, &err) < 0) {
         connection_send_error(init, waiter->tag, &err);
     } else {
         struct waiter *kept = memory_alloc(sizeof(*kept));

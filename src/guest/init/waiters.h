@@ -17,6 +17,8 @@ struct waiter {
     uint32_t max_bytes;
 };
 
+int waiters_check_room(const struct init *init, struct error *err);
+
 /* Answers at once, or keeps a copy until it can. */
 void waiters_add(struct init *init, const struct waiter *waiter);
 
