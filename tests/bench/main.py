@@ -16,6 +16,7 @@ import tempfile
 from pathlib import Path
 
 import leftovers
+import loop_devices
 import report
 import rivals
 from harness import SANITIZED, Daemon
@@ -60,11 +61,14 @@ def describe_host():
 @contextlib.contextmanager
 def new_daemon():
     with tempfile.TemporaryDirectory(prefix="hutch-bench-", dir="/var/tmp") as directory:
+        earlier_devices = loop_devices.existing()
         daemon = Daemon(directory).start()
         try:
             yield daemon
         finally:
+            made_for_us = set(leftovers.loop_devices(directory)) - earlier_devices
             daemon.down()
+            loop_devices.remove(made_for_us)
         assert leftovers.loop_devices(directory) == []
 
 

@@ -23,12 +23,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum {
-    MAX_ARGUMENTS = 128,
-    READ_BYTES = 65536,
-    MAX_STEP_BYTES = 16 << 20,
-    HTTP_TIMEOUT_S = 120
-};
+enum { MAX_ARGUMENTS = 128, READ_BYTES = 65536, MAX_STEP_BYTES = 16 << 20, HTTP_TIMEOUT_S = 120 };
 
 struct timer {
     FILE *steps;

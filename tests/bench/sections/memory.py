@@ -11,6 +11,7 @@ import re
 import time
 from pathlib import Path
 
+import loop_devices
 import report
 from timing import Timer
 
@@ -75,15 +76,11 @@ def count_running(api):
         query = {"cursor": page["next_cursor"]}
 
 
-def count_loop_devices():
-    return len(list(Path("/sys/block").glob("loop*")))
-
-
 def measure(daemon, options):
     count = options.sessions
     # The first session pays for what all of them share.
     add_sessions(daemon, 1)
-    loop_devices, daemon_kb = count_loop_devices(), daemon.memory_kb()
+    devices, daemon_kb = loop_devices.existing(), daemon.memory_kb()
     used_before, parts_before = steady_usage()
     add_sessions(daemon, count)
     used, parts = steady_usage()
@@ -98,7 +95,7 @@ def measure(daemon, options):
     rows = {**growth, "total": total, "of that, in the daemon": daemon_bytes}
     report.table([f"{count} idle sessions", "kB each"],
                  [[name, f"{size / count / 1e3:.0f}"] for name, size in rows.items()])
-    if (reused := count - (count_loop_devices() - loop_devices)) > 0:
+    if (reused := count - len(loop_devices.existing() - devices)) > 0:
         print(f"{reused} sessions took a loop device that the host already had. "
               "What an unused one costs is not counted for those.\n")
     return [report.at_most(f"memory of each of {count} idle sessions", total / count / 1e6, 1.5,
