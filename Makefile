@@ -19,7 +19,8 @@ ALL_LDFLAGS := -Wl,-z,relro,-z,now,-z,noexecstack,--gc-sections,--as-needed $(LD
 
 ifeq ($(SANITIZE),)
 ALL_CFLAGS += -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2
-GUEST_LDFLAGS := -static-pie
+# Fewer mappings make each fork in init cheaper.
+GUEST_LDFLAGS := -static-pie -Wl,-z,noseparate-code
 else
 # ASan cannot link statically. The host image has its libraries, so the guest programs still run.
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all

@@ -66,7 +66,7 @@ struct process *records_add(struct init *init, const char *id)
     process->failure_pipe.fd = process->cell_events.fd = -1;
     process->input.pipe.fd = process->input.file_fd = -1;
     for (int channel = 0; channel < CHANNEL_COUNT; channel++)
-        process->output[channel].pipe.fd = -1;
+        process->output[channel].pipe.fd = process->output[channel].child_fd = -1;
     process->timeout_at_us = process->cpu_check_at_us = NEVER;
     process->kill_at_us = process->abandon_at_us = NEVER;
     list_append(&init->processes, &process->link);

@@ -49,7 +49,7 @@ static int open_streams(struct process *process, const struct spawn_request *req
         struct output *output = &process->output[channel];
         output->log.head_bytes = request->head_bytes;
         output->log.tail_bytes = request->tail_bytes;
-        plan->stdio[1 + channel] = own(handover, output_open(output, process));
+        plan->stdio[1 + channel] = output_open(output, process);
     }
     for (size_t i = 0; i < COUNT_OF(plan->stdio); i++)
         if (plan->stdio[i] < 0)

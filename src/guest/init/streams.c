@@ -116,7 +116,8 @@ int output_open(struct output *output, struct process *process)
 {
     output->process = process;
     output->pipe.on_ready = on_output;
-    return open_pipe(&output->pipe, EPOLLIN);
+    output->child_fd = open_pipe(&output->pipe, EPOLLIN);
+    return output->child_fd;
 }
 
 void output_follow(struct output *output, bool followed, uint64_t offset)
@@ -131,6 +132,7 @@ void output_end(struct init *init, struct output *output)
     if (output->ending || output_is_closed(output))
         return;
     output->ending = true;
+    fd_close(&output->child_fd);
     output->owed_bytes = bytes_waiting(output);
     if (!output->owed_bytes)
         let_go(output);
@@ -141,6 +143,7 @@ void output_end(struct init *init, struct output *output)
 void output_free(struct init *init, struct output *output)
 {
     watch_close(&output->pipe);
+    fd_close(&output->child_fd);
     init->log_bytes -= output->log.capacity;
     free(output->log.data);
 }

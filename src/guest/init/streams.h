@@ -11,6 +11,8 @@ struct process;
 
 struct output {
     struct watch pipe;
+    /* The child's end. While init has it too, an exit wakes init once and not for each pipe. */
+    int child_fd;
     struct process *process;
     struct log_ring log;
     bool followed;
@@ -26,7 +28,8 @@ struct input {
     off_t offset;
 };
 
-/* Each of these two makes a pipe and returns the child's end. input_open() takes the file. */
+/* Each of these two makes a pipe and returns the child's end, which the caller of input_open()
+ * closes. That one takes the file. */
 int output_open(struct output *output, struct process *process);
 int input_open(struct input *input, int file_fd);
 
