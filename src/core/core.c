@@ -94,32 +94,32 @@ static void on_housekeeping(uv_timer_t *timer)
 
 int core_open(const struct core_options *options, struct core **core, struct error *err)
 {
-    struct core *new = memory_alloc(sizeof(*new));
-    *core = new;
-    new->loop = options->loop;
-    new->worker_program_fd = options->worker_program_fd;
-    new->cgroups = *options->cgroups;
-    new->admin_key = digest_of(options->admin_key, strlen(options->admin_key));
-    list_init(&new->sessions);
-    (void)gethostname(new->node, sizeof(new->node) - 1);
-    core_configure(new, options->config);
-    launch_open(&new->launcher, new->loop, options->launcher_fd, options->on_launcher_lost,
+    struct core *made = memory_alloc(sizeof(*made));
+    *core = made;
+    made->loop = options->loop;
+    made->worker_program_fd = options->worker_program_fd;
+    made->cgroups = *options->cgroups;
+    made->admin_key = digest_of(options->admin_key, strlen(options->admin_key));
+    list_init(&made->sessions);
+    (void)gethostname(made->node, sizeof(made->node) - 1);
+    core_configure(made, options->config);
+    launch_open(&made->launcher, made->loop, options->launcher_fd, options->on_launcher_lost,
                 options->context);
 
-    int rc = fd_read_text(AT_FDCWD, "/proc/sys/kernel/random/boot_id", new->boot_id,
-                          sizeof(new->boot_id));
+    int rc = fd_read_text(AT_FDCWD, "/proc/sys/kernel/random/boot_id", made->boot_id,
+                          sizeof(made->boot_id));
     if (rc < 0)
         return error_set(err, rc, "read the boot id");
-    new->boot_id[strcspn(new->boot_id, "\n")] = '\0';
-    rc = store_open(STATE_LOOP "/hutch.db", &new->store, err);
+    made->boot_id[strcspn(made->boot_id, "\n")] = '\0';
+    rc = store_open(STATE_LOOP "/hutch.db", &made->store, err);
     if (rc == 0)
-        rc = recovery_run(new, err);
+        rc = recovery_run(made, err);
     if (rc < 0)
         return rc;
-    (void)uv_timer_init(new->loop, &new->housekeeping);
-    new->housekeeping.data = new;
-    (void)uv_timer_start(&new->housekeeping, on_housekeeping, HOUSEKEEPING_MS, HOUSEKEEPING_MS);
-    uv_unref((uv_handle_t *)&new->housekeeping);
+    (void)uv_timer_init(made->loop, &made->housekeeping);
+    made->housekeeping.data = made;
+    (void)uv_timer_start(&made->housekeeping, on_housekeeping, HOUSEKEEPING_MS, HOUSEKEEPING_MS);
+    uv_unref((uv_handle_t *)&made->housekeeping);
     return 0;
 }
 

@@ -129,29 +129,29 @@ int worker_start(struct session *session, const struct worker_options *options,
     static const struct link_events link_events = {on_message, on_hang_up};
     auto_close int stdin_fd = options->stdin_fd;
     auto_close int stdout_fd = options->stdout_fd;
-    auto_free struct worker *new = memory_alloc(sizeof(*new));
+    auto_free struct worker *made = memory_alloc(sizeof(*made));
     auto_close int program_fd = fcntl(session->core->worker_program_fd, F_DUPFD_CLOEXEC, 0);
     int socket_fd = program_fd < 0
                         ? -errno
-                        : link_open_pair(session->core->loop, &link_events, new, &new->link);
+                        : link_open_pair(session->core->loop, &link_events, made, &made->link);
     if (socket_fd < 0) {
         (void)error_set(err, socket_fd, "start a file call");
         err->code = ERROR_NO_CAPACITY;
         return socket_fd;
     }
-    new->session = session;
-    new->events = events;
-    new->context = context;
-    id_make(new->id, PROCESS_ID_PREFIX);
-    prepare_spawn(new, options);
-    wire_fds_add(&new->fds, take_fd(&program_fd));
-    wire_fds_add(&new->fds, socket_fd);
+    made->session = session;
+    made->events = events;
+    made->context = context;
+    id_make(made->id, PROCESS_ID_PREFIX);
+    prepare_spawn(made, options);
+    wire_fds_add(&made->fds, take_fd(&program_fd));
+    wire_fds_add(&made->fds, socket_fd);
     if (stdin_fd >= 0)
-        wire_fds_add(&new->fds, take_fd(&stdin_fd));
+        wire_fds_add(&made->fds, take_fd(&stdin_fd));
     if (stdout_fd >= 0)
-        wire_fds_add(&new->fds, take_fd(&stdout_fd));
-    lifecycle_use(session, on_session_ready, new);
-    *worker = take_ptr(&new);
+        wire_fds_add(&made->fds, take_fd(&stdout_fd));
+    lifecycle_use(session, on_session_ready, made);
+    *worker = take_ptr(&made);
     return 0;
 }
 

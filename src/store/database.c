@@ -109,20 +109,20 @@ static bool release_reserve(const struct store *store)
 
 int store_open(const char *path, struct store **store, struct error *err)
 {
-    struct store *new = memory_alloc(sizeof(*new));
-    (void)pthread_mutex_init(&new->pool_lock, NULL);
-    new->log_path = memory_format("%s-wal", path);
-    new->reserve_path = memory_format("%s-reserve", path);
-    fill_reserve(new);
-    int rc = connect_to(path, &new->loop_db, err);
+    struct store *made = memory_alloc(sizeof(*made));
+    (void)pthread_mutex_init(&made->pool_lock, NULL);
+    made->log_path = memory_format("%s-wal", path);
+    made->reserve_path = memory_format("%s-reserve", path);
+    fill_reserve(made);
+    int rc = connect_to(path, &made->loop_db, err);
     if (rc == 0)
-        rc = migrate(new->loop_db, err);
+        rc = migrate(made->loop_db, err);
     if (rc == 0)
-        rc = connect_to(path, &new->pool_db, err);
+        rc = connect_to(path, &made->pool_db, err);
     if (rc < 0)
-        store_close(new);
+        store_close(made);
     else
-        *store = new;
+        *store = made;
     return rc;
 }
 

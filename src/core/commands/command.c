@@ -283,24 +283,24 @@ int command_start(struct session *session, const struct command_request *request
     int rc = request_check(request->fields, err);
     if (rc < 0)
         return rc;
-    struct command *new = memory_alloc(sizeof(*new));
-    new->session = session_hold(session);
-    new->fields = json_incref(request->fields);
-    new->events = events;
-    new->context = context;
-    new->outcome.settings = request_settings(request->fields);
-    new->flags = new->first_flags = spawn_flags(new, request);
+    struct command *made = memory_alloc(sizeof(*made));
+    made->session = session_hold(session);
+    made->fields = json_incref(request->fields);
+    made->events = events;
+    made->context = context;
+    made->outcome.settings = request_settings(request->fields);
+    made->flags = made->first_flags = spawn_flags(made, request);
     if (request->lasting_id)
-        (void)snprintf(new->id, sizeof(new->id), "%s", request->lasting_id);
+        (void)snprintf(made->id, sizeof(made->id), "%s", request->lasting_id);
     else
-        id_make(new->id, PROCESS_ID_PREFIX);
-    new->program = (struct program){.user = memory_strdup(session->spec.user),
-                                    .workdir = memory_strdup(session->spec.workdir),
-                                    .session_env = json_incref(session->spec.env)};
+        id_make(made->id, PROCESS_ID_PREFIX);
+    made->program = (struct program){.user = memory_strdup(session->spec.user),
+                                     .workdir = memory_strdup(session->spec.workdir),
+                                     .session_env = json_incref(session->spec.env)};
     for (int channel = 0; channel < CHANNEL_COUNT; channel++)
-        new->followers[channel] = (struct follower){new, channel};
-    *command = new;
-    work_sized(session->core->loop, request->size_bytes, prepare, on_prepared, new);
+        made->followers[channel] = (struct follower){made, channel};
+    *command = made;
+    work_sized(session->core->loop, request->size_bytes, prepare, on_prepared, made);
     return 0;
 }
 

@@ -149,17 +149,17 @@ int run_start(struct core *core, const struct actor *actor, const struct command
               const struct command_events *events, void *context, struct run **run,
               struct error *err)
 {
-    auto_free struct run *new = memory_alloc(sizeof(*new));
+    auto_free struct run *made = memory_alloc(sizeof(*made));
     int rc = request_check(request->fields, err);
     if (rc == 0)
         rc = session_create(core, actor, fields_get(request->fields, "session"),
-                            SESSION_FOR_ONE_RUN, on_created, new, err);
+                            SESSION_FOR_ONE_RUN, on_created, made, err);
     if (rc < 0)
         return rc;
-    new->request = (struct command_request){json_incref(request->fields), request->size_bytes};
-    new->events = events;
-    new->context = context;
-    *run = take_ptr(&new);
+    made->request = (struct command_request){json_incref(request->fields), request->size_bytes};
+    made->events = events;
+    made->context = context;
+    *run = take_ptr(&made);
     return 0;
 }
 

@@ -61,8 +61,8 @@ int confine_enter_limits(struct error *err)
         if (rc < 0)
             return error_set(err, rc, "enter the session's limits");
     }
-    if (unshare(CLONE_NEWCGROUP) < 0 || setsid() < 0)
-        return error_set(err, -errno, "make a command's cgroup namespace");
+    if (unshare(CLONE_NEWCGROUP) < 0 || setpgid(0, 0) < 0)
+        return error_set(err, -errno, "give a command its cgroup namespace and process group");
     return 0;
 }
 

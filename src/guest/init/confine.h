@@ -6,7 +6,7 @@
 /* For init, once: notes which controllers are on cgroup v1, and forbids gaining privileges. */
 int confine_setup(void);
 
-/* Joins the session's v1 cgroups, and takes a cgroup namespace and a process session of its own. */
+/* Joins the session's v1 cgroups, and takes a cgroup namespace and a process group of its own. */
 int confine_enter_limits(struct error *err);
 
 /* Takes the account's ids, the capabilities that go with them, and the commands' filter. */

@@ -30,7 +30,7 @@ static void read_failure(struct process *process)
     if (process->failure_pipe.fd < 0)
         return;
     ssize_t size = read(process->failure_pipe.fd, data, sizeof(data));
-    watch_close(&process->failure_pipe);
+    (void)watch_set(&process->failure_pipe, 0);
     if (size <= 0)
         return;
     struct wire_reader reader = wire_read(data, (size_t)size);
@@ -42,7 +42,8 @@ static void on_exec(struct init *init, struct watch *watch)
 {
     struct process *process = container_of(watch, struct process, failure_pipe);
     read_failure(process);
-    if (!process->failure)
+    watch_close(watch);
+    if (!process->failure && process->phase == PHASE_STARTING)
         process->phase = PHASE_RUNNING;
     process_advance(init, process);
 }
@@ -131,12 +132,12 @@ static bool try_to_finish(struct init *init, struct process *process)
     if (process->cell_events.fd >= 0)
         return false;
     process->abandon_at_us = NEVER;
-    bool closed = true;
+    bool whole = true;
     for (int channel = 0; channel < CHANNEL_COUNT; channel++) {
         output_end(init, &process->output[channel]);
-        closed = closed && output_is_closed(&process->output[channel]);
+        whole = whole && output_is_whole(&process->output[channel]);
     }
-    return closed;
+    return whole;
 }
 
 void process_advance(struct init *init, struct process *process)
@@ -149,6 +150,10 @@ void process_advance(struct init *init, struct process *process)
     process->report.status = judge(process);
     process->report.cpu_us = cell_cpu_us(process->cell);
     waiters_serve(init, process);
+    /* The answer has left, so tidying up delays nobody. */
+    for (int channel = 0; channel < CHANNEL_COUNT; channel++)
+        output_let_go(&process->output[channel]);
+    watch_close(&process->failure_pipe);
     cells_release(&init->cells, take_ptr(&process->cell));
     init->last_end_us = clock_monotonic_us();
     if (process->failure || (process->flags & SPAWN_WORKER))

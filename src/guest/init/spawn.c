@@ -110,29 +110,31 @@ static int refuse_spawn(int rc, struct error *err)
 int process_spawn(struct init *init, const struct spawn_request *request, struct wire_fds *fds,
                   struct process **process, struct error *err)
 {
-    struct process *new = records_add(init, request->id);
-    if (!new)
+    struct process *made = records_add(init, request->id);
+    if (!made)
         return error_hint(err,
                           error_refuse(err, ERROR_QUOTA_EXCEEDED,
                                        "the session already runs %d commands and file calls",
                                        INIT_MAX_PROCESSES),
                           "Wait for some to end.");
-    signs_begin(new);
-    new->started_us = clock_monotonic_us();
-    new->report.started_at_ms = (uint64_t)clock_wall_ms();
-    pid_t pid = fork_child(init, new, request, fds);
+    signs_begin(made);
+    made->started_us = clock_monotonic_us();
+    made->report.started_at_ms = (uint64_t)clock_wall_ms();
+    pid_t pid = fork_child(init, made, request, fds);
     if (pid < 0) {
-        records_drop(init, new);
+        records_drop(init, made);
         return refuse_spawn(pid, err);
     }
-    new->report.pid = (uint32_t)pid;
-    new->flags = request->flags &SPAWN_WORKER;
+    made->report.pid = (uint32_t)pid;
+    made->flags = request->flags & SPAWN_WORKER;
+    if (streams_watch(made) < 0)
+        process_kill(made, PROCESS_CANCELLED, 0);
     if (request->timeout_ms)
-        new->timeout_at_us = deadline_after(request->timeout_ms);
+        made->timeout_at_us = deadline_after(request->timeout_ms);
     if (request->cpu_limit_ms) {
-        new->cpu_limit_us = request->cpu_limit_ms * 1000;
-        new->cpu_check_at_us = new->started_us;
+        made->cpu_limit_us = request->cpu_limit_ms * 1000;
+        made->cpu_check_at_us = made->started_us;
     }
-    *process = new;
+    *process = made;
     return 0;
 }

@@ -17,18 +17,30 @@ enum { STEP_BYTES = 64 * 1024, LEAST_LOG_BYTES = 4096 };
 
 static char scratch[STEP_BYTES];
 
-/* /dev/stderr and its kin open the pipe anew, which any user of the session must be allowed to. */
-static int open_pipe(struct watch *ours, uint32_t events)
+static int open_pipe(struct watch *ours, bool we_write)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0)
         return -errno;
-    ours->fd = ends[events == EPOLLOUT];
-    auto_close int theirs = ends[events != EPOLLOUT];
-    if (fchmod(theirs, 0666) < 0 || fcntl(ours->fd, F_SETFL, O_NONBLOCK) < 0)
+    ours->fd = ends[we_write];
+    auto_close int theirs = ends[!we_write];
+    /* /dev/stderr and its kin open the pipe anew, which any user must be allowed to. */
+    return fchmod(theirs, 0666) < 0 ? -errno : take_fd(&theirs);
+}
+
+static int watch_pipe(struct watch *ours, uint32_t events)
+{
+    if (ours->fd >= 0 && fcntl(ours->fd, F_SETFL, O_NONBLOCK) < 0)
         return -errno;
-    int rc = watch_set(ours, events);
-    return rc < 0 ? rc : take_fd(&theirs);
+    return watch_set(ours, events);
+}
+
+int streams_watch(struct process *process)
+{
+    int rc = watch_pipe(&process->input.pipe, EPOLLOUT);
+    for (int channel = 0; channel < CHANNEL_COUNT && rc == 0; channel++)
+        rc = watch_pipe(&process->output[channel].pipe, EPOLLIN);
+    return rc;
 }
 
 static size_t bytes_waiting(const struct output *output)
@@ -61,8 +73,11 @@ static void on_discardable(struct init *init, struct watch *watch)
     free(watch);
 }
 
-static void let_go(struct output *output)
+void output_let_go(struct output *output)
 {
+    fd_close(&output->child_fd);
+    if (output->pipe.fd < 0)
+        return;
     struct pollfd state = {.fd = output->pipe.fd};
     if (poll(&state, 1, 0) == 1) {
         watch_close(&output->pipe);
@@ -97,11 +112,7 @@ static bool pump(struct init *init, struct output *output)
     /* Another reader of the pipe may have taken what was owed. */
     if (output->ending)
         output->owed_bytes = got > 0 ? output->owed_bytes - (size_t)got : 0;
-    if (got == 0)
-        watch_close(&output->pipe);
-    else if (output->ending && !output->owed_bytes)
-        let_go(output);
-    return got > 0 && !output_is_closed(output);
+    return got > 0 && !output_is_whole(output);
 }
 
 static void on_output(struct init *init, struct watch *watch)
@@ -116,7 +127,7 @@ int output_open(struct output *output, struct process *process)
 {
     output->process = process;
     output->pipe.on_ready = on_output;
-    output->child_fd = open_pipe(&output->pipe, EPOLLIN);
+    output->child_fd = open_pipe(&output->pipe, false);
     return output->child_fd;
 }
 
@@ -129,14 +140,11 @@ void output_follow(struct output *output, bool followed, uint64_t offset)
 
 void output_end(struct init *init, struct output *output)
 {
-    if (output->ending || output_is_closed(output))
+    if (output->ending)
         return;
     output->ending = true;
-    fd_close(&output->child_fd);
-    output->owed_bytes = bytes_waiting(output);
-    if (!output->owed_bytes)
-        let_go(output);
-    while (!output_is_closed(output) && pump(init, output))
+    output->owed_bytes = output->pipe.fd < 0 ? 0 : bytes_waiting(output);
+    while (output->owed_bytes && pump(init, output))
         continue;
 }
 
@@ -162,7 +170,7 @@ int input_open(struct input *input, int file_fd)
 {
     input->file_fd = file_fd;
     input->pipe.on_ready = on_input_room;
-    return open_pipe(&input->pipe, EPOLLOUT);
+    return open_pipe(&input->pipe, true);
 }
 
 void input_close(struct input *input)

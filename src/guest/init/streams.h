@@ -33,17 +33,22 @@ struct input {
 int output_open(struct output *output, struct process *process);
 int input_open(struct input *input, int file_fd);
 
+/* Starts serving the pipes. This comes after the fork, so that the child need not wait for it. */
+int streams_watch(struct process *process);
+
 /* The follower has read up to `offset`, or has gone. */
 void output_follow(struct output *output, bool followed, uint64_t offset);
 
-/* Logs what the pipe holds now and nothing later. Whatever the process left in the background can
- * go on writing, and that is thrown away. */
+/* Logs what the pipe holds now and nothing later. */
 void output_end(struct init *init, struct output *output);
 
-static inline bool output_is_closed(const struct output *output)
+static inline bool output_is_whole(const struct output *output)
 {
-    return output->pipe.fd < 0;
+    return output->ending && !output->owed_bytes;
 }
+
+/* Whatever the process left in the background can go on writing, and that is thrown away. */
+void output_let_go(struct output *output);
 
 void output_free(struct init *init, struct output *output);
 void input_close(struct input *input);
