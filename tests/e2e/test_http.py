@@ -1,6 +1,7 @@
 """The HTTP server as clients meet it. Most tests guard against a habit of libmicrohttpd's."""
 
 import contextlib
+import ctypes
 import hashlib
 import http.client
 import json
@@ -9,6 +10,7 @@ import resource
 import select
 import signal
 import socket
+import stat
 import struct
 import subprocess
 from pathlib import Path
@@ -248,6 +250,28 @@ def test_a_stream_delivers_each_line_at_once_and_sleeps_in_between(daemon, sessi
         session.sh("echo b > /tmp/gate")
         assert Reply(response).lines[-1]["stdout"] == "a\nb\n"
         wire.assert_reusable()
+
+
+def test_small_lines_of_a_stream_are_not_held_back_by_the_kernel(daemon, session):
+    """The library sets TCP_NODELAY itself, and without it a line could wait 40 ms."""
+    pidfd_getfd = 438
+    connection = session.send("POST", "/exec", {"command": "sleep 300", "stream": True})
+    client = connection.sock.getsockname()
+    response = connection.getresponse()
+    response.readline()
+    pidfd = os.pidfd_open(daemon.pid)
+    settings = []
+    for name in os.listdir(f"/proc/{daemon.pid}/fd"):
+        fd = ctypes.CDLL(None).syscall(pidfd_getfd, pidfd, int(name), 0)
+        if fd >= 0 and stat.S_ISSOCK(os.fstat(fd).st_mode):
+            with socket.socket(fileno=fd) as copy, contextlib.suppress(OSError):
+                if copy.getpeername() == client:
+                    settings.append(copy.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY))
+        elif fd >= 0:
+            os.close(fd)
+    os.close(pidfd)
+    connection.close()
+    assert settings == [1]
 
 
 def test_a_slow_reader_holds_back_a_download_and_nobody_else(daemon, session):

@@ -4,11 +4,11 @@
 #include "hutch/base/fd.h"
 #include "hutch/base/memory.h"
 #include "hutch/base/process.h"
+#include "pipes.h"
 #include "records.h"
 #include "signs.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <unistd.h>
 
 /* The child's descriptors, which init closes once it has forked. */
@@ -60,8 +60,9 @@ static int open_streams(struct process *process, const struct spawn_request *req
 static int open_failure_pipe(struct process *process, struct handover *handover)
 {
     int ends[2];
-    if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) < 0)
-        return -errno;
+    int rc = pipes_take(ends);
+    if (rc < 0)
+        return rc;
     process->failure_pipe.fd = ends[0];
     handover->plan.failure_fd = own(handover, ends[1]);
     return 0;
@@ -135,6 +136,8 @@ int process_spawn(struct init *init, const struct spawn_request *request, struct
         made->cpu_limit_us = request->cpu_limit_ms * 1000;
         made->cpu_check_at_us = made->started_us;
     }
+    /* The child is at work on another processor, if there is one. */
+    pipes_restock();
     *process = made;
     return 0;
 }

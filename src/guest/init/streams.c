@@ -3,6 +3,7 @@
 #include "hutch/base/fd.h"
 #include "hutch/base/memory.h"
 #include "hutch/base/number.h"
+#include "pipes.h"
 #include "process.h"
 
 #include <errno.h>
@@ -10,7 +11,6 @@
 #include <poll.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 enum { STEP_BYTES = 64 * 1024, LEAST_LOG_BYTES = 4096 };
@@ -20,12 +20,11 @@ static char scratch[STEP_BYTES];
 static int open_pipe(struct watch *ours, bool we_write)
 {
     int ends[2];
-    if (pipe2(ends, O_CLOEXEC) < 0)
-        return -errno;
+    int rc = pipes_take(ends);
+    if (rc < 0)
+        return rc;
     ours->fd = ends[we_write];
-    auto_close int theirs = ends[!we_write];
-    /* /dev/stderr and its kin open the pipe anew, which any user must be allowed to. */
-    return fchmod(theirs, 0666) < 0 ? -errno : take_fd(&theirs);
+    return ends[!we_write];
 }
 
 static int watch_pipe(struct watch *ours, uint32_t events)
@@ -37,7 +36,9 @@ static int watch_pipe(struct watch *ours, uint32_t events)
 
 int streams_watch(struct process *process)
 {
-    int rc = watch_pipe(&process->input.pipe, EPOLLOUT);
+    int rc = watch_pipe(&process->failure_pipe, 0);
+    if (rc == 0)
+        rc = watch_pipe(&process->input.pipe, EPOLLOUT);
     for (int channel = 0; channel < CHANNEL_COUNT && rc == 0; channel++)
         rc = watch_pipe(&process->output[channel].pipe, EPOLLIN);
     return rc;
