@@ -1040,7 +1040,7 @@ components:
           type: array
           description: >-
             Globs of the files to return, however the command ended. One that names a directory
-            takes all beneath it. More than 1,000 files or 16 MiB in all gets 413.
+            takes all beneath it. More than 1,000 files or 16 MiB in all is a `collect_error`.
           maxItems: 100
           items: {type: string, minLength: 1, maxLength: 1024}
 
