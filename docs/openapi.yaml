@@ -301,6 +301,54 @@ paths:
                   - $ref: '#/components/schemas/ErrorLine'
         default: *error
 
+  /v1/sessions/{session}/processes:
+    parameters: *in-session
+    post:
+      operationId: startProcess
+      tags: [commands]
+      summary: Start a background process or a terminal
+      description: It outlives the request, the client and a restart of the daemon.
+      parameters:
+        - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: '#/components/schemas/ProcessRequest'}
+            example: {terminal: {rows: 24, cols: 80}}
+      responses:
+        '201':
+          description: It has started.
+          headers: *retry-headers
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Process'}
+        default: *error
+    get:
+      operationId: listProcesses
+      tags: [commands]
+      summary: List the processes that were started here, oldest first
+      parameters:
+        - name: limit
+          in: query
+          description: The most to give.
+          schema: {type: integer, minimum: 1, maximum: 1000, default: 1000}
+        - {<<: *cursor, schema: {type: string, maxLength: 32}}
+      responses:
+        '200':
+          description: A page of them.
+          headers: *headers
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [processes, next_cursor]
+                properties:
+                  processes: {type: array, items: {$ref: '#/components/schemas/Process'}}
+                  next_cursor: {$ref: '#/components/schemas/NextCursor'}
+        default: *error
+
   /v1/sessions/{session}/processes/{process}:
     parameters: &in-process
       - $ref: '#/components/parameters/Session'
@@ -325,6 +373,103 @@ paths:
           content:
             application/json:
               schema: {$ref: '#/components/schemas/Process'}
+        default: *error
+    delete:
+      operationId: endProcess
+      tags: [commands]
+      summary: Kill a process and all that it started
+      responses:
+        '204': {description: All of it has gone. Its record stays., headers: *headers}
+        default: *error
+
+  /v1/sessions/{session}/processes/{process}/input:
+    parameters: *in-process
+    post:
+      operationId: sendInput
+      tags: [commands]
+      summary: Send raw bytes to a process's input
+      parameters:
+        - name: eof
+          in: query
+          description: Then close its input, or on a terminal type Ctrl-D.
+          schema: {type: boolean, default: false}
+      requestBody:
+        content:
+          application/octet-stream: {}
+      responses:
+        '204': {description: Its input has taken every byte., headers: *headers}
+        default: *error
+
+  /v1/sessions/{session}/processes/{process}/signal:
+    parameters: *in-process
+    post:
+      operationId: sendSignal
+      tags: [commands]
+      summary: Send a signal to a process's group
+      description: On a terminal, SIGINT, SIGQUIT and SIGTSTP go to the foreground job.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [signal]
+              properties:
+                signal: {type: string, description: A name like SIGINT.}
+            example: {signal: SIGCONT}
+      responses:
+        '204': {description: It is sent., headers: *headers}
+        default: *error
+
+  /v1/sessions/{session}/processes/{process}/resize:
+    parameters: *in-process
+    post:
+      operationId: resizeTerminal
+      tags: [commands]
+      summary: Change a terminal's size
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [rows, cols]
+              properties: &terminal-size
+                rows: {type: integer, minimum: 1, maximum: 500}
+                cols: {type: integer, minimum: 1, maximum: 1000}
+            example: {rows: 40, cols: 120}
+      responses:
+        '204': {description: It has the new size., headers: *headers}
+        default: *error
+
+  /v1/sessions/{session}/processes/{process}/screen:
+    parameters: *in-process
+    get:
+      operationId: getScreen
+      tags: [commands]
+      summary: Read a terminal as a person sees it
+      responses:
+        '200':
+          description: Its last 1 MiB of output, played at its present size.
+          headers: *headers
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [lines, cursor]
+                properties:
+                  lines: {type: array, items: {type: string}, description: One for each row.}
+                  cursor:
+                    type: object
+                    description: Counted from 0.
+                    additionalProperties: false
+                    required: [row, col]
+                    properties:
+                      row: {type: integer, minimum: 0}
+                      col: {type: integer, minimum: 0}
         default: *error
 
   /v1/sessions/{session}/processes/{process}/output:
@@ -1016,6 +1161,26 @@ components:
             reply.
         track_changes: {type: boolean, default: false, description: True gets 501 `unsupported`.}
 
+    ProcessRequest:
+      type: object
+      description: With `terminal` and neither `command` nor `argv`, it is a login shell.
+      additionalProperties: false
+      properties:
+        <<: *exec-request
+        timeout_ms: {<<: *duration, default: 0, description: 0 is no timeout.}
+        max_output_bytes:
+          type: integer
+          minimum: 0
+          maximum: 8388608
+          description: How much of the end of each channel is kept. It is never under 1 MiB.
+        stream: {type: boolean, default: false, description: True gets 400.}
+        open_stdin: {type: boolean, default: false, description: Keep its input open for more.}
+        terminal:
+          type: object
+          description: Run it on a terminal, by default of 24 rows and 80 columns.
+          additionalProperties: false
+          properties: *terminal-size
+
     RunRequest:
       type: object
       additionalProperties: false
@@ -1168,13 +1333,21 @@ components:
     Process:
       type: object
       additionalProperties: false
-      required: [id, pid, started_at, stdout_bytes, stderr_bytes, ok, status, exit_code, signal,
-                 duration_ms, cpu_ms, max_rss_bytes]
+      required: [id, pid, command, terminal, started_at, stdout_bytes, stderr_bytes, ok, status,
+                 exit_code, signal, duration_ms, cpu_ms, max_rss_bytes]
       properties:
         <<: *ending
         id: {type: string}
         pid: *count
         started_at: {$ref: '#/components/schemas/Time'}
+        command:
+          type: [string, 'null']
+          description: Its first 100 bytes. Null for a login shell and for an exec.
+        terminal:
+          type: [object, 'null']
+          additionalProperties: false
+          required: [rows, cols]
+          properties: *terminal-size
         stdout_bytes: &written {<<: *count, description: All that it has written so far.}
         stderr_bytes: *written
         status:

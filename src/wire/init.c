@@ -23,6 +23,21 @@ static uint64_t get_amount(struct wire_reader *reader)
     return 0;
 }
 
+void init_put_size(struct buffer *message, struct terminal_size size)
+{
+    wire_put_u32(message, size.rows);
+    wire_put_u32(message, size.cols);
+}
+
+struct terminal_size init_get_size(struct wire_reader *reader)
+{
+    struct terminal_size size = {.rows = get_below(reader, TERMINAL_MAX_ROWS + 1)};
+    size.cols = get_below(reader, TERMINAL_MAX_COLS + 1);
+    if (size.rows && !size.cols)
+        reader->failed = true;
+    return size;
+}
+
 void init_put_spawn(struct buffer *message, const struct spawn_request *request)
 {
     wire_put_string(message, request->id);
@@ -32,6 +47,8 @@ void init_put_spawn(struct buffer *message, const struct spawn_request *request)
     wire_put_u32(message, request->head_bytes);
     wire_put_u32(message, request->tail_bytes);
     wire_put_bytes(message, request->program, request->program_size);
+    init_put_size(message, request->terminal);
+    wire_put_string(message, request->label);
 }
 
 struct spawn_request init_get_spawn(struct wire_reader *reader)
@@ -43,6 +60,8 @@ struct spawn_request init_get_spawn(struct wire_reader *reader)
     request.head_bytes = get_below(reader, INIT_MAX_LOG_BYTES);
     request.tail_bytes = get_below(reader, INIT_MAX_LOG_BYTES);
     request.program = wire_get_bytes(reader, &request.program_size);
+    request.terminal = init_get_size(reader);
+    request.label = wire_get_string(reader);
     if (!id_matches(request.id, PROCESS_ID_PREFIX))
         reader->failed = true;
     return request;
@@ -85,6 +104,8 @@ void init_put_report(struct buffer *message, const struct process_report *report
         wire_put_u64(message, report->output[channel].total_bytes);
         wire_put_bytes(message, report->output[channel].data, report->output[channel].size);
     }
+    init_put_size(message, report->terminal);
+    wire_put_string(message, report->label);
 }
 
 struct process_report init_get_report(struct wire_reader *reader)
@@ -105,6 +126,8 @@ struct process_report init_get_report(struct wire_reader *reader)
         if (report.output[channel].size > report.output[channel].total_bytes)
             reader->failed = true;
     }
+    report.terminal = init_get_size(reader);
+    report.label = wire_get_string(reader);
     return report;
 }
 

@@ -94,6 +94,12 @@ def test_every_operation_succeeds_in_every_documented_way(own_daemon, monkeypatc
     names["process"] = lines[0]["process_id"]
     call("GET", one + "/processes/{process}")
     call("GET", one + "/processes/{process}/output")
+    names["process"] = call("POST", one + "/processes").json["id"]
+    call("GET", one + "/processes")
+    for path in ["/input", "/signal", "/resize"]:
+        call("POST", one + "/processes/{process}" + path)
+    call("GET", one + "/processes/{process}/screen")
+    call("DELETE", one + "/processes/{process}")
     call("PUT", one + "/files", b"text", path="draft.txt")
     for path, headers in [("", None), ("", {"Range": "bytes=1-"}), ("/stat", None)]:
         call("GET", f"{one}/files{path}", headers=headers, path="draft.txt")

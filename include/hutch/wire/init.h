@@ -19,6 +19,10 @@ enum {
     INIT_MAX_PROCESSES = 256,
     INIT_MAX_LOG_BYTES = 32 * 1024 * 1024,
     INIT_MAX_WAITERS = 2048,
+    INIT_MAX_WAITING_INPUTS = 64,
+    INIT_LABEL_SIZE = 101,
+    TERMINAL_MAX_ROWS = 500,
+    TERMINAL_MAX_COLS = 1000,
     INIT_INLINE_OUTPUT_BYTES = 16 * 1024,
     /* The kernel's limit on one argument or variable, with its NUL. */
     INIT_MAX_ARGUMENT_BYTES = 128 * 1024,
@@ -53,13 +57,19 @@ enum init_type {
     /* A read_request. The answer is u64 offset, u32 closed, bytes. The offset is later than the one
      * asked for if bytes were dropped. */
     INIT_READ,
-    INIT_KILL,   /* string id, u64 grace_ms. No answer. */
-    INIT_HOLD,   /* string id, u32 flags. Replaces SPAWN_ATTACHED, _HOLD and _FOLLOW. No answer. */
+    INIT_KILL, /* string id, u64 grace_ms. No answer. Of a listed process, leftovers are killed too.
+                */
+    INIT_HOLD, /* string id, u32 flags. Replaces SPAWN_ATTACHED, _HOLD and _FOLLOW. No answer. */
     INIT_FORGET, /* u32 tag. That request is answered now, with an error. No answer of its own. */
     /* The answer is u32 commands that run, u64 milliseconds since the last one ended. */
     INIT_ACTIVITY,
     /* u64 grace_ms. SIGTERM to all, then SIGKILL; answered when every command has ended. */
     INIT_TERMINATE,
+    /* The answer is u32 count, and for each SPAWN_LISTED process string id and a process_report. */
+    INIT_LIST,
+    INIT_INPUT,  /* string id, u32 eof, bytes. Answered once the process's input has taken them. */
+    INIT_SIGNAL, /* string id, u32 signal */
+    INIT_RESIZE, /* string id, u32 rows, u32 cols */
 };
 
 #define INIT_WAIT_FOREVER UINT64_MAX
@@ -78,6 +88,14 @@ enum spawn_flag {
     SPAWN_STDOUT = 1 << 8,
 
     SPAWN_ONLY_KNOWN = 1 << 9, /* An id that is not known is an error. */
+    SPAWN_LISTED = 1 << 10,    /* Started for its own sake, so its record is the last to go. */
+    SPAWN_OPEN_INPUT = 1 << 11,
+};
+
+/* No rows means no terminal. */
+struct terminal_size {
+    uint32_t rows;
+    uint32_t cols;
 };
 
 struct spawn_request {
@@ -92,6 +110,8 @@ struct spawn_request {
      * argv, the script is run. A variable with no "=" stays unset. */
     const char *program;
     size_t program_size;
+    struct terminal_size terminal;
+    const char *label; /* For people, in a list. */
 };
 
 enum channel { CHANNEL_STDOUT, CHANNEL_STDERR, CHANNEL_COUNT };
@@ -139,9 +159,13 @@ struct process_report {
         const char *data; /* All of it if it has ended and wrote little; otherwise nothing. */
         size_t size;
     } output[CHANNEL_COUNT];
+    struct terminal_size terminal;
+    const char *label;
 };
 
 /* Each getter fails the reader if a field is out of range. */
+void init_put_size(struct buffer *message, struct terminal_size size);
+struct terminal_size init_get_size(struct wire_reader *reader);
 void init_put_spawn(struct buffer *message, const struct spawn_request *request);
 struct spawn_request init_get_spawn(struct wire_reader *reader);
 void init_put_read(struct buffer *message, const struct read_request *request);

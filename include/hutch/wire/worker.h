@@ -30,6 +30,10 @@ enum worker_message {
      * u32 st_mode, any number of bytes fields, an empty one). */
     WORKER_COLLECT,
 
+    /* u32 rows, u32 cols. Then WORKER_RESULT messages bring a terminal's output, up to a
+     * WORKER_COMMIT. Gives u32 cursor row, u32 cursor column, and a string for each row. */
+    WORKER_SCREEN = 128,
+
     /* u64 size_bytes. The end of a pipe is not enough to go by: a daemon's death looks the same. */
     WORKER_COMMIT = 256,
     WORKER_READY,  /* After WORKER_READ, u64 size_bytes of the whole file. */

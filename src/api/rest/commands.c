@@ -119,14 +119,19 @@ static void on_result(void *context, json_t *result, const struct error *err)
                execution);
 }
 
+struct command_request rest_command_request(const struct rest_call *call)
+{
+    return (struct command_request){call->body, call->body_size_bytes,
+                                    call->retry ? retry_process_id(call->retry) : NULL,
+                                    call->retry && retry_was_interrupted(call->retry)};
+}
+
 static void handle(struct rest_call *call)
 {
     static const struct command_events events = {on_start, on_output, on_result};
     struct execution *execution = memory_alloc(sizeof(*execution));
     *execution = (struct execution){.loop = call->loop, .call = call, .retry = call->retry};
-    struct command_request request = {call->body, call->body_size_bytes,
-                                      call->retry ? retry_process_id(call->retry) : NULL,
-                                      call->retry && retry_was_interrupted(call->retry)};
+    struct command_request request = rest_command_request(call);
     struct error err;
     int rc = call->session ? command_start(call->session, &request, &events, execution,
                                            &execution->command, &err)

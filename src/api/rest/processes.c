@@ -1,27 +1,168 @@
+#include "hutch/base/memory.h"
+#include "hutch/base/number.h"
 #include "hutch/core/process.h"
 #include "routes.h"
+
+static void on_started(void *context, json_t *reply, const struct error *err)
+{
+    if (err)
+        rest_reply_error(context, err);
+    else
+        rest_reply(context, 201, reply);
+}
+
+static void start(struct rest_call *call)
+{
+    struct command_request request = rest_command_request(call);
+    struct error err;
+    if (process_start(call->session, &request, (struct json_callback){on_started, call}, &err) < 0)
+        rest_reply_error(call, &err);
+}
+
+static void on_answer(void *context, json_t *reply, const struct error *err)
+{
+    if (reply || err)
+        rest_on_json(context, reply, err);
+    else
+        rest_reply_empty(context);
+}
 
 static void on_hangup(struct rest_call *call)
 {
     process_query_cancel(call->state);
 }
 
-static void get_process(struct rest_call *call)
+static void ask(struct rest_call *call, process_call *function, json_t *fields)
 {
-    call->state = process_get(call->session, call->parameter, call->query,
-                              (struct json_callback){rest_on_json, call});
+    call->state =
+        function(call->session, call->parameter, fields, (struct json_callback){on_answer, call});
     call->on_hangup = on_hangup;
+}
+
+static void list(struct rest_call *call)
+{
+    ask(call, process_list, call->query);
+}
+
+static void get(struct rest_call *call)
+{
+    ask(call, process_get, call->query);
 }
 
 static void get_output(struct rest_call *call)
 {
-    call->state = process_output(call->session, call->parameter, call->query,
-                                 (struct json_callback){rest_on_json, call});
-    call->on_hangup = on_hangup;
+    ask(call, process_output, call->query);
 }
 
+static void get_screen(struct rest_call *call)
+{
+    ask(call, process_screen, NULL);
+}
+
+static void send_signal(struct rest_call *call)
+{
+    ask(call, process_signal, call->body);
+}
+
+static void resize(struct rest_call *call)
+{
+    ask(call, process_resize, call->body);
+}
+
+static void end(struct rest_call *call)
+{
+    ask(call, process_delete, NULL);
+}
+
+/* A body goes to the process one piece at a time, so a process that does not read holds the client
+ * back. An empty piece ends it. */
+struct feed {
+    struct rest_call *call;
+    struct process_query *query; /* The piece on its way. */
+    bool body_ended;
+    bool last_sent;
+    bool any_taken;
+};
+
+static void on_piece_taken(void *context, json_t *reply, const struct error *err);
+
+static void send_piece(struct feed *feed, const char *data, size_t size)
+{
+    struct rest_call *call = feed->call;
+    feed->last_sent = feed->body_ended;
+    feed->query = process_input(call->session, call->parameter, data, size,
+                                feed->last_sent && fields_boolean(call->query, "eof", false),
+                                (struct json_callback){on_piece_taken, feed});
+}
+
+static void on_piece_taken(void *context, json_t *reply, const struct error *err)
+{
+    struct feed *feed = context;
+    struct rest_call *call = feed->call;
+    feed->query = NULL;
+    /* The bytes themselves may have made the process exit, as a "q" does. */
+    if (err && err->code == ERROR_CONFLICT && feed->last_sent && feed->any_taken)
+        err = NULL;
+    feed->any_taken = true;
+    if (err || feed->last_sent || call->hung_up) {
+        free(feed);
+        on_answer(call, reply, err);
+    } else if (feed->body_ended) {
+        send_piece(feed, NULL, 0);
+    } else {
+        http_wake(call->http);
+    }
+}
+
+static size_t on_input_data(void *context, const char *data, size_t size)
+{
+    struct feed *feed = context;
+    if (feed->query)
+        return 0;
+    size = number_min(size, PROCESS_INPUT_BYTES);
+    send_piece(feed, data, size);
+    return size;
+}
+
+static void on_input_end(void *context)
+{
+    struct feed *feed = context;
+    feed->body_ended = true;
+    if (!feed->query)
+        send_piece(feed, NULL, 0);
+}
+
+static void on_input_hangup(struct rest_call *call)
+{
+    struct feed *feed = call->state;
+    if (feed->query)
+        process_query_cancel(feed->query);
+    else
+        on_piece_taken(feed, NULL, NULL);
+}
+
+static void send_input(struct rest_call *call)
+{
+    static const struct http_sink sink = {on_input_data, on_input_end};
+    struct feed *feed = memory_alloc(sizeof(*feed));
+    feed->call = call;
+    call->state = feed;
+    call->on_hangup = on_input_hangup;
+    http_receive(call->http, &sink, feed);
+}
+
+#define ALL "/v1/sessions/{session}/processes"
+#define ONE ALL "/{process}"
+
 const struct rest_route rest_process_routes[] = {
-    {"GET", "/v1/sessions/{session}/processes/{process}", get_process, process_get_fields},
-    {"GET", "/v1/sessions/{session}/processes/{process}/output", get_output, process_output_fields},
+    {"POST", ALL, start, NULL, process_start_fields, REST_IDEMPOTENT},
+    {"GET", ALL, list, process_list_fields},
+    {"GET", ONE, get, process_get_fields},
+    {"DELETE", ONE, end},
+    {"GET", ONE "/output", get_output, process_output_fields},
+    {"GET", ONE "/screen", get_screen},
+    {"POST", ONE "/input", send_input, process_input_fields, NULL, REST_RAW_BODY},
+    {"POST", ONE "/signal", send_signal, NULL, process_signal_fields},
+    {"POST", ONE "/resize", resize, NULL, process_resize_fields},
     {0},
 };

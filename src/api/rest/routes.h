@@ -2,6 +2,10 @@
 #pragma once
 
 #include "call.h"
+#include "hutch/core/command.h"
+
+/* The call's body, as a request to start something. */
+struct command_request rest_command_request(const struct rest_call *call);
 
 extern const struct rest_route rest_operating_routes[];
 extern const struct rest_route rest_session_routes[];

@@ -9,7 +9,6 @@
 #include "result.h"
 
 #include <errno.h>
-#include <stdio.h>
 
 struct follower {
     struct command *command;
@@ -65,9 +64,7 @@ static void finish(void *context)
         capture_free(&command->outcome.output[channel]);
     }
     json_decref(command->fields);
-    json_decref(command->program.session_env);
-    free((char *)command->program.user);
-    free((char *)command->program.workdir);
+    program_release(&command->program);
     buffer_free(&command->spawn);
     wire_fds_close(&command->fds);
     free(command);
@@ -290,13 +287,8 @@ int command_start(struct session *session, const struct command_request *request
     made->context = context;
     made->outcome.settings = request_settings(request->fields);
     made->flags = made->first_flags = spawn_flags(made, request);
-    if (request->lasting_id)
-        (void)snprintf(made->id, sizeof(made->id), "%s", request->lasting_id);
-    else
-        id_make(made->id, PROCESS_ID_PREFIX);
-    made->program = (struct program){.user = memory_strdup(session->spec.user),
-                                     .workdir = memory_strdup(session->spec.workdir),
-                                     .session_env = json_incref(session->spec.env)};
+    request_make_id(request, made->id);
+    made->program = program_hold(&session->spec);
     for (int channel = 0; channel < CHANNEL_COUNT; channel++)
         made->followers[channel] = (struct follower){made, channel};
     *command = made;

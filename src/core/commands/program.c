@@ -38,6 +38,20 @@ static void put_environment(struct buffer *message, const struct program *progra
     buffer_append(message, list.data, list.size);
 }
 
+struct program program_hold(const struct session_spec *spec)
+{
+    return (struct program){.user = memory_strdup(spec->user),
+                            .workdir = memory_strdup(spec->workdir),
+                            .session_env = json_incref(spec->env)};
+}
+
+void program_release(struct program *program)
+{
+    json_decref(program->session_env);
+    free((char *)program->user);
+    free((char *)program->workdir);
+}
+
 void program_put(struct buffer *message, const struct program *program)
 {
     wire_begin(message, 0, 0);

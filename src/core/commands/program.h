@@ -1,6 +1,7 @@
 /* What a command runs and as whom, in the form that init's child reads. Safe on the thread pool. */
 #pragma once
 
+#include "../sessions/spec.h"
 #include "hutch/base/buffer.h"
 
 #include <jansson.h>
@@ -16,5 +17,9 @@ struct program {
     json_t *session_env;
     json_t *call_env;
 };
+
+/* The session's part, as copies that the thread pool may read, until program_release(). */
+struct program program_hold(const struct session_spec *spec);
+void program_release(struct program *program);
 
 void program_put(struct buffer *message, const struct program *program);

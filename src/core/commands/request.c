@@ -4,11 +4,18 @@
 #include "hutch/base/fd.h"
 #include "hutch/base/memory.h"
 #include "hutch/base/number.h"
+#include "hutch/base/utf8.h"
 
 #include <limits.h>
+#include <stdio.h>
 
 /* At least this much of the end of each channel can be read back by offset. */
 enum { KEPT_TAIL_BYTES = 1024 * 1024, DEFAULT_OUTPUT_BYTES = 1024 * 1024 };
+
+enum { DEFAULT_ROWS = 24, DEFAULT_COLS = 80 };
+
+/* $0 is bash, or sh where there is none. */
+#define LOGIN_SHELL "exec \"$0\" -l"
 
 #define MAX_DURATION_MS (365.0 * 86400000)
 
@@ -31,7 +38,8 @@ const struct field command_fields[] = {
 
 int request_check(const json_t *fields, struct error *err)
 {
-    if (!fields_get(fields, "command") == !fields_get(fields, "argv"))
+    int given = !!fields_get(fields, "command") + !!fields_get(fields, "argv");
+    if (given > 1 || (!given && !fields_get(fields, "terminal")))
         return error_hint(err,
                           error_refuse(err, ERROR_INVALID_ARGUMENT,
                                        "exactly one of \"command\" and \"argv\" is required"),
@@ -42,8 +50,17 @@ int request_check(const json_t *fields, struct error *err)
     return 0;
 }
 
+void request_make_id(const struct command_request *request, char id[ID_SIZE])
+{
+    if (request->lasting_id)
+        (void)snprintf(id, ID_SIZE, "%s", request->lasting_id);
+    else
+        id_make(id, PROCESS_ID_PREFIX);
+}
+
 struct command_settings request_settings(const json_t *fields)
 {
+    const json_t *terminal = fields_get(fields, "terminal");
     return (struct command_settings){
         .timeout_ms = (uint64_t)fields_integer(fields, "timeout_ms", COMMAND_DEFAULT_TIMEOUT_MS),
         .cpu_limit_ms = (uint64_t)fields_integer(fields, "cpu_limit_ms", 0),
@@ -51,6 +68,8 @@ struct command_settings request_settings(const json_t *fields)
             (size_t)fields_integer(fields, "max_output_bytes", DEFAULT_OUTPUT_BYTES),
         .encoding = fields_choice(fields, "encoding", text_encoding_names, TEXT_UTF8),
         .stream = fields_boolean(fields, "stream", false),
+        .terminal = {(uint32_t)fields_integer(terminal, "rows", terminal ? DEFAULT_ROWS : 0),
+                     (uint32_t)fields_integer(terminal, "cols", terminal ? DEFAULT_COLS : 0)},
     };
 }
 
@@ -67,6 +86,19 @@ static int add_file(struct wire_fds *fds, const char *name, const struct buffer 
     return 0;
 }
 
+static struct buffer make_label(const json_t *fields)
+{
+    const json_t *argv = fields_get(fields, "argv");
+    struct buffer label = {0};
+    buffer_printf(&label, "%.*s", INIT_LABEL_SIZE, fields_string(fields, "command", ""));
+    for (size_t i = 0; i < json_array_size(argv) && label.size < INIT_LABEL_SIZE; i++)
+        buffer_printf(&label, "%s%.*s", i ? " " : "", INIT_LABEL_SIZE,
+                      json_string_value(json_array_get(argv, i)));
+    buffer_truncate(&label, INIT_LABEL_SIZE - 1);
+    buffer_truncate(&label, label.size - utf8_unfinished_tail(label.data, label.size));
+    return label;
+}
+
 int request_to_spawn(const json_t *fields, struct program program, const char *id, uint32_t flags,
                      struct buffer *message, struct wire_fds *fds, struct error *err)
 {
@@ -75,8 +107,10 @@ int request_to_spawn(const json_t *fields, struct program program, const char *i
     auto_buffer struct buffer input = {0};
     program.user = fields_string(fields, "user", program.user);
     program.cwd = fields_string(fields, "cwd", NULL);
-    program.script = fields_string(fields, "command", NULL);
+    program.script = fields_string(fields, "command", LOGIN_SHELL);
     program.argv = fields_get(fields, "argv");
+    if (program.argv)
+        program.script = NULL;
     program.call_env = fields_get(fields, "env");
     program_put(&encoded, &program);
 
@@ -93,16 +127,21 @@ int request_to_spawn(const json_t *fields, struct program program, const char *i
     }
     if (rc < 0)
         return rc;
-    size_t head_bytes = settings.max_output_bytes / 2;
+    /* A listed process has no result, so its log needs no head. */
+    bool listed = flags & SPAWN_LISTED;
+    size_t head_bytes = listed ? 0 : settings.max_output_bytes / 2;
+    auto_buffer struct buffer label = listed ? make_label(fields) : (struct buffer){0};
     struct spawn_request request = {
         .id = id,
         .flags = flags,
-        .timeout_ms = settings.timeout_ms,
+        .timeout_ms = listed && !fields_get(fields, "timeout_ms") ? 0 : settings.timeout_ms,
         .cpu_limit_ms = settings.cpu_limit_ms,
         .head_bytes = (uint32_t)head_bytes,
         .tail_bytes = (uint32_t)number_max(settings.max_output_bytes - head_bytes, KEPT_TAIL_BYTES),
         .program = encoded.data,
         .program_size = encoded.size,
+        .terminal = settings.terminal,
+        .label = label.data,
     };
     wire_begin(message, INIT_SPAWN, 0);
     init_put_spawn(message, &request);

@@ -12,10 +12,13 @@ struct command_settings {
     size_t max_output_bytes;
     enum text_encoding encoding;
     bool stream;
+    struct terminal_size terminal;
 };
 
 /* What the field table cannot say. */
 int request_check(const json_t *fields, struct error *err);
+
+void request_make_id(const struct command_request *request, char id[ID_SIZE]);
 
 struct command_settings request_settings(const json_t *fields);
 

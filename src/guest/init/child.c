@@ -5,6 +5,7 @@
 #include "hutch/base/fd.h"
 #include "hutch/base/memory.h"
 #include "hutch/wire/init.h"
+#include "terminal.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -68,7 +69,7 @@ static int read_program(const struct child_plan *plan, struct program *program, 
     program->cwd = wire_get_string(&reader);
     program->script = wire_get_string(&reader);
     program->argv = get_strings(&reader, 0);
-    program->environment = get_strings(&reader, 3);
+    program->environment = get_strings(&reader, 4);
     return reader.failed ? error_set(err, -EBADMSG, "read the command") : 0;
 }
 
@@ -146,6 +147,8 @@ static int run(const struct child_plan *plan, struct error *err)
     int rc = read_program(plan, &program, err);
     if (rc == 0)
         rc = account_find(program.user, &account, err);
+    if (rc == 0 && plan->has_terminal)
+        rc = terminal_take(account.uid, err);
     if (rc == 0)
         rc = confine_become(&account, err);
     if (rc == 0)
@@ -156,6 +159,8 @@ static int run(const struct child_plan *plan, struct error *err)
     set_default(program.environment, "HOME", account.home);
     set_default(program.environment, "USER", account.name);
     set_default(program.environment, "LOGNAME", account.name);
+    if (plan->has_terminal)
+        set_default(program.environment, "TERM", "xterm-256color");
     drop_unset(program.environment);
     environ = program.environment;
     if (is_worker) {
@@ -186,7 +191,7 @@ void child_run(const struct child_plan *plan)
     (void)sigemptyset(&none);
     (void)sigprocmask(SIG_SETMASK, &none, NULL);
 
-    if (confine_enter_limits(&err) == 0) {
+    if (confine_enter_limits(plan->has_terminal, &err) == 0) {
         int rc = arrange_descriptors(plan);
         if (rc == 0)
             failure_fd = FD_FAILURE;

@@ -3,10 +3,12 @@
  * influence. The caller's variables and directory apply after the last privilege is gone. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 struct child_plan {
     int stdio[3];
+    bool has_terminal;
     int worker_socket_fd; /* These two are -1 for a command. */
     int worker_program_fd;
     /* If it cannot start for a reason that is the request's fault, a WIRE_ERROR is written here.

@@ -54,14 +54,14 @@ int confine_setup(void)
     return 0;
 }
 
-int confine_enter_limits(struct error *err)
+int confine_enter_limits(bool has_terminal, struct error *err)
 {
     for (size_t i = 0; i < v1_count; i++) {
         int rc = fd_write_all(v1_tasks[i], "0", 1);
         if (rc < 0)
             return error_set(err, rc, "enter the session's limits");
     }
-    if (unshare(CLONE_NEWCGROUP) < 0 || setpgid(0, 0) < 0)
+    if (unshare(CLONE_NEWCGROUP) < 0 || (has_terminal ? setsid() : setpgid(0, 0)) < 0)
         return error_set(err, -errno, "give a command its cgroup namespace and process group");
     return 0;
 }

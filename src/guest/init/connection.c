@@ -45,6 +45,13 @@ void connection_send(struct init *init, struct buffer *message)
     (void)watch_set(&connection->socket, EPOLLOUT);
 }
 
+void connection_send_ok(struct init *init, uint32_t tag)
+{
+    struct buffer message = {0};
+    wire_begin(&message, WIRE_OK, tag);
+    connection_send(init, &message);
+}
+
 void connection_send_error(struct init *init, uint32_t tag, const struct error *err)
 {
     struct buffer message = {0};

@@ -17,4 +17,5 @@ int connection_setup(struct init *init);
 
 /* Takes the message. Without a daemon it is dropped. */
 void connection_send(struct init *init, struct buffer *message);
+void connection_send_ok(struct init *init, uint32_t tag);
 void connection_send_error(struct init *init, uint32_t tag, const struct error *err);

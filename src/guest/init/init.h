@@ -20,6 +20,7 @@ struct init {
     size_t log_bytes;
     struct list waiters;
     size_t waiter_count;
+    size_t waiting_inputs;
     uint64_t last_end_us;
     bool terminating;
     uint64_t kill_all_at_us;

@@ -95,6 +95,30 @@ static void await_empty_cell(struct process *process)
         process->abandon_at_us = deadline_after(DYING_WAIT_MS);
 }
 
+void process_kill_leftovers(struct init *init, struct process *process)
+{
+    if (process->phase < PHASE_EXITED || !process->cell || process->cell_events.fd >= 0)
+        return;
+    cell_kill(process->cell);
+    await_empty_cell(process);
+    process->phase = PHASE_EXITED;
+    process_advance(init, process);
+}
+
+int process_signal(const struct process *process, int number, struct error *err)
+{
+    if (process->phase >= PHASE_EXITED)
+        return error_refuse(err, ERROR_CONFLICT, "process %s has ended", process->id);
+    const struct output *output = &process->output[CHANNEL_STDOUT];
+    bool is_key = number == SIGINT || number == SIGQUIT || number == SIGTSTP;
+    pid_t group = is_key && output->is_terminal ? tcgetpgrp(output->pipe.fd) : 0;
+    pid_t pid = (pid_t)process->report.pid;
+    /* The process may have left the group that it started with. */
+    if (kill(group > 1 ? -group : -pid, number) < 0 && kill(pid, number) < 0)
+        return error_set(err, -errno, "signal process %s", process->id);
+    return 0;
+}
+
 static enum process_status judge(const struct process *process)
 {
     const struct process_report *report = &process->report;
@@ -117,7 +141,7 @@ static void note_exit(struct init *init, struct process *process, int status,
     process->phase = PHASE_EXITED;
     process->timeout_at_us = process->cpu_check_at_us = process->kill_at_us = NEVER;
     read_failure(process);
-    input_close(&process->input);
+    input_close(init, &process->input);
     signs_end(process);
     /* When the whole session is ending, the others in the cell still have their grace. */
     if (process->verdict != PROCESS_RUNNING && !init->terminating) {
@@ -154,7 +178,8 @@ void process_advance(struct init *init, struct process *process)
     for (int channel = 0; channel < CHANNEL_COUNT; channel++)
         output_let_go(&process->output[channel]);
     watch_close(&process->failure_pipe);
-    cells_release(&init->cells, take_ptr(&process->cell));
+    if (!(process->flags & SPAWN_LISTED))
+        cells_release(&init->cells, take_ptr(&process->cell));
     init->last_end_us = clock_monotonic_us();
     if (process->failure || (process->flags & SPAWN_WORKER))
         records_drop(init, process);
@@ -215,7 +240,8 @@ uint64_t process_check_deadlines(struct init *init, uint64_t now_us)
 struct process_report process_report(const struct process *process)
 {
     struct process_report report = process->report;
-    if (process->phase != PHASE_FINISHED) {
+    report.label = process->label;
+    if (report.status == PROCESS_RUNNING) {
         report.duration_us = clock_monotonic_us() - process->started_us;
         report.cpu_us = cell_cpu_us(process->cell);
     }

@@ -4,6 +4,7 @@
 #include "hutch/base/id.h"
 #include "hutch/wire/init.h"
 #include "init.h"
+#include "input.h"
 #include "streams.h"
 
 enum phase {
@@ -16,6 +17,7 @@ enum phase {
 struct process {
     struct list link;
     char id[ID_SIZE];
+    char label[INIT_LABEL_SIZE];
     enum phase phase;
     uint32_t flags; /* Of enum spawn_flag. */
     struct cell *cell;
@@ -48,6 +50,13 @@ void process_hold(struct process *process, uint32_t flags);
 
 /* Ends it and all that it started. With a grace, SIGTERM comes first. */
 void process_kill(struct process *process, enum process_status verdict, uint64_t grace_ms);
+
+/* For a listed process that has finished: kills what it left, and is unfinished until that is gone.
+ */
+void process_kill_leftovers(struct init *init, struct process *process);
+
+/* A key's signal goes to a terminal's foreground job, and any other to the process's own group. */
+int process_signal(const struct process *process, int number, struct error *err);
 
 /* Moves it on as far as it can go, and answers those who wait. It may be freed. */
 void process_advance(struct init *init, struct process *process);

@@ -24,7 +24,7 @@ void records_drop(struct init *init, struct process *process)
         cells_release(&init->cells, process->cell);
     watch_close(&process->failure_pipe);
     watch_close(&process->cell_events);
-    input_close(&process->input);
+    input_close(init, &process->input);
     for (int channel = 0; channel < CHANNEL_COUNT; channel++)
         output_free(init, &process->output[channel]);
     list_remove(&process->link);
@@ -34,19 +34,25 @@ void records_drop(struct init *init, struct process *process)
 }
 
 /* Nobody waits on a finished process, so no waiter is left pointing at it. */
-static bool drop_oldest(struct init *init, bool with_output)
+static bool drop_first(struct init *init, bool with_output, uint32_t spared)
 {
     list_each (link, &init->processes) {
         struct process *process = container_of(link, struct process, link);
         bool has_output = process->output[CHANNEL_STDOUT].log.capacity ||
                           process->output[CHANNEL_STDERR].log.capacity;
-        if (process->phase == PHASE_FINISHED && !(process->flags & SPAWN_HOLD) &&
+        if (process->phase == PHASE_FINISHED && !(process->flags & spared) &&
             (has_output || !with_output)) {
             records_drop(init, process);
             return true;
         }
     }
     return false;
+}
+
+static bool drop_oldest(struct init *init, bool with_output)
+{
+    return drop_first(init, with_output, SPAWN_HOLD | SPAWN_LISTED) ||
+           drop_first(init, with_output, SPAWN_HOLD);
 }
 
 bool process_make_log_room(struct init *init, size_t size)
@@ -64,7 +70,7 @@ struct process *records_add(struct init *init, const char *id)
     struct process *process = memory_alloc(sizeof(*process));
     (void)snprintf(process->id, sizeof(process->id), "%s", id);
     process->failure_pipe.fd = process->cell_events.fd = -1;
-    process->input.pipe.fd = process->input.file_fd = -1;
+    input_init(&process->input);
     for (int channel = 0; channel < CHANNEL_COUNT; channel++)
         process->output[channel].pipe.fd = process->output[channel].child_fd = -1;
     process->timeout_at_us = process->cpu_check_at_us = NEVER;

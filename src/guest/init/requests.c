@@ -2,6 +2,7 @@
 
 #include "hutch/base/clock.h"
 #include "hutch/base/memory.h"
+#include "terminal.h"
 #include "waiters.h"
 
 #include <errno.h>
@@ -105,6 +106,8 @@ static int on_kill(const struct request *request)
     int rc = find(request, id, &process);
     if (process)
         process_kill(process, PROCESS_CANCELLED, grace_ms);
+    if (process && (process->flags & SPAWN_LISTED))
+        process_kill_leftovers(request->init, process);
     return rc;
 }
 
@@ -121,7 +124,10 @@ static int on_hold(const struct request *request)
 
 static int on_forget(const struct request *request)
 {
-    waiters_forget(request->init, wire_get_u32(request->reader));
+    uint32_t tag = wire_get_u32(request->reader);
+    waiters_forget(request->init, tag);
+    list_each (link, &request->init->processes)
+        input_forget(request->init, &container_of(link, struct process, link)->input, tag);
     return 0;
 }
 
@@ -152,6 +158,9 @@ static int on_terminate(const struct request *request)
         process_hold(process, process->flags & ~(uint32_t)SPAWN_FOLLOW);
     }
     if (grace_ms) {
+        /* An interactive shell ignores SIGTERM, and would use up the whole grace. */
+        list_each (link, &init->processes)
+            terminal_hang_up(container_of(link, struct process, link));
         (void)kill(-1, SIGTERM);
         (void)kill(-1, SIGCONT);
     }
@@ -161,13 +170,74 @@ static int on_terminate(const struct request *request)
     return 0;
 }
 
+static int on_list(const struct request *request)
+{
+    auto_buffer struct buffer items = {0};
+    uint32_t count = 0;
+    list_each (link, &request->init->processes) {
+        const struct process *process = container_of(link, struct process, link);
+        if (!(process->flags & SPAWN_LISTED))
+            continue;
+        struct process_report report = process_report(process);
+        report.output[CHANNEL_STDOUT].size = report.output[CHANNEL_STDERR].size = 0;
+        wire_put_string(&items, process->id);
+        init_put_report(&items, &report);
+        count++;
+    }
+    struct buffer message = {0};
+    wire_begin(&message, WIRE_OK, request->reader->tag);
+    wire_put_u32(&message, count);
+    buffer_append(&message, items.data, items.size);
+    connection_send(request->init, &message);
+    return 0;
+}
+
+static int on_input(const struct request *request)
+{
+    const char *id = wire_get_string(request->reader);
+    bool eof = wire_get_u32(request->reader);
+    size_t size = 0;
+    const char *data = wire_get_bytes(request->reader, &size);
+    struct process *process = NULL;
+    int rc = find(request, id, &process);
+    return process ? input_add(request->init, &process->input, request->reader->tag, data, size,
+                               eof, request->err)
+                   : rc;
+}
+
+static int acknowledge(const struct request *request, int rc)
+{
+    if (rc == 0)
+        connection_send_ok(request->init, request->reader->tag);
+    return rc;
+}
+
+static int on_signal(const struct request *request)
+{
+    const char *id = wire_get_string(request->reader);
+    int number = (int)wire_get_u32(request->reader);
+    struct process *process = NULL;
+    int rc = find(request, id, &process);
+    return process ? acknowledge(request, process_signal(process, number, request->err)) : rc;
+}
+
+static int on_resize(const struct request *request)
+{
+    const char *id = wire_get_string(request->reader);
+    struct terminal_size size = init_get_size(request->reader);
+    struct process *process = NULL;
+    int rc = find(request, id, &process);
+    return process ? acknowledge(request, terminal_resize(process, size, request->err)) : rc;
+}
+
 static const struct {
     enum init_type type;
     int (*handle)(const struct request *request);
 } handlers[] = {
     {INIT_SPAWN, on_spawn},       {INIT_WAIT, on_wait},           {INIT_READ, on_read},
     {INIT_KILL, on_kill},         {INIT_HOLD, on_hold},           {INIT_FORGET, on_forget},
-    {INIT_ACTIVITY, on_activity}, {INIT_TERMINATE, on_terminate},
+    {INIT_ACTIVITY, on_activity}, {INIT_TERMINATE, on_terminate}, {INIT_LIST, on_list},
+    {INIT_INPUT, on_input},       {INIT_SIGNAL, on_signal},       {INIT_RESIZE, on_resize},
 };
 
 void requests_handle(struct init *init, struct wire_reader *request, struct wire_fds *fds)
@@ -195,5 +265,6 @@ void requests_abandon(struct init *init)
             process_kill(process, PROCESS_CANCELLED,
                          process->flags & SPAWN_WORKER ? WORKER_GRACE_MS : 0);
         process_hold(process, 0);
+        input_forget(init, &process->input, 0);
     }
 }

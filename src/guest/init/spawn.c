@@ -7,8 +7,10 @@
 #include "pipes.h"
 #include "records.h"
 #include "signs.h"
+#include "terminal.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <unistd.h>
 
 /* The child's descriptors, which init closes once it has forked. */
@@ -41,16 +43,23 @@ static int open_streams(struct process *process, const struct spawn_request *req
             return -EBADMSG;
         *places[i] = fds->fd[used++];
     }
-    if (input_fd >= 0) {
-        int file_fd = take_fd(&fds->fd[plan->program_fd >= 0]);
-        plan->stdio[0] = own(handover, input_open(&process->input, file_fd));
+    if (input_fd >= 0)
+        process->input.file_fd = take_fd(&fds->fd[plan->program_fd >= 0]);
+    process->input.stays_open = request->flags & SPAWN_OPEN_INPUT;
+    for (int channel = 0; channel < CHANNEL_COUNT; channel++) {
+        process->output[channel].log.head_bytes = request->head_bytes;
+        process->output[channel].log.tail_bytes = request->tail_bytes;
     }
-    for (int channel = 0; channel < CHANNEL_COUNT && !(request->flags & SPAWN_WORKER); channel++) {
-        struct output *output = &process->output[channel];
-        output->log.head_bytes = request->head_bytes;
-        output->log.tail_bytes = request->tail_bytes;
-        plan->stdio[1 + channel] = output_open(output, process);
+    if (request->terminal.rows) {
+        plan->has_terminal = true;
+        plan->stdio[0] = plan->stdio[1] = plan->stdio[2] =
+            terminal_open(process, request->terminal);
+        return plan->stdio[0] < 0 ? plan->stdio[0] : 0;
     }
+    if (input_fd >= 0 || process->input.stays_open)
+        plan->stdio[0] = own(handover, input_open_pipe(&process->input));
+    for (int channel = 0; channel < CHANNEL_COUNT && !(request->flags & SPAWN_WORKER); channel++)
+        plan->stdio[1 + channel] = output_open(&process->output[channel], process);
     for (size_t i = 0; i < COUNT_OF(plan->stdio); i++)
         if (plan->stdio[i] < 0)
             return plan->stdio[i];
@@ -100,6 +109,9 @@ static int refuse_spawn(int rc, struct error *err)
         return error_hint(
             err, error_refuse(err, ERROR_QUOTA_EXCEEDED, "the session is at its process limit"),
             "End some of its processes, or raise limits.pids.");
+    if (rc == -ENOSPC)
+        return error_hint(err, error_refuse(err, ERROR_QUOTA_EXCEEDED, "no terminal is left"),
+                          "End some of the session's terminals.");
     if (rc == -EMFILE)
         return error_hint(err,
                           error_refuse(err, ERROR_QUOTA_EXCEEDED,
@@ -127,7 +139,8 @@ int process_spawn(struct init *init, const struct spawn_request *request, struct
         return refuse_spawn(pid, err);
     }
     made->report.pid = (uint32_t)pid;
-    made->flags = request->flags & SPAWN_WORKER;
+    made->flags = request->flags & (SPAWN_WORKER | SPAWN_LISTED);
+    (void)snprintf(made->label, sizeof(made->label), "%s", request->label);
     if (streams_watch(made) < 0)
         process_kill(made, PROCESS_CANCELLED, 0);
     if (request->timeout_ms)

@@ -13,19 +13,9 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-enum { STEP_BYTES = 64 * 1024, LEAST_LOG_BYTES = 4096 };
+enum { STEP_BYTES = 64 * 1024, LEAST_LOG_BYTES = 4096, TERMINAL_BUFFER_BYTES = 1024 * 1024 };
 
 static char scratch[STEP_BYTES];
-
-static int open_pipe(struct watch *ours, bool we_write)
-{
-    int ends[2];
-    int rc = pipes_take(ends);
-    if (rc < 0)
-        return rc;
-    ours->fd = ends[we_write];
-    return ends[!we_write];
-}
 
 static int watch_pipe(struct watch *ours, uint32_t events)
 {
@@ -80,7 +70,7 @@ void output_let_go(struct output *output)
     if (output->pipe.fd < 0)
         return;
     struct pollfd state = {.fd = output->pipe.fd};
-    if (poll(&state, 1, 0) == 1) {
+    if (output->is_terminal || poll(&state, 1, 0) == 1) {
         watch_close(&output->pipe);
         return;
     }
@@ -128,8 +118,22 @@ int output_open(struct output *output, struct process *process)
 {
     output->process = process;
     output->pipe.on_ready = on_output;
-    output->child_fd = open_pipe(&output->pipe, false);
+    int ends[2];
+    int rc = pipes_take(ends);
+    if (rc < 0)
+        return rc;
+    output->pipe.fd = ends[0];
+    output->child_fd = ends[1];
     return output->child_fd;
+}
+
+void output_open_terminal(struct output *output, struct process *process, int master_fd,
+                          int child_fd)
+{
+    output->process = process;
+    output->pipe = (struct watch){.fd = master_fd, .on_ready = on_output};
+    output->child_fd = child_fd;
+    output->is_terminal = true;
 }
 
 void output_follow(struct output *output, bool followed, uint64_t offset)
@@ -144,7 +148,11 @@ void output_end(struct init *init, struct output *output)
     if (output->ending)
         return;
     output->ending = true;
-    output->owed_bytes = output->pipe.fd < 0 ? 0 : bytes_waiting(output);
+    /* A terminal cannot say how much is on its way, but a read that finds nothing has waited for
+     * it. */
+    output->owed_bytes = output->pipe.fd < 0   ? 0
+                         : output->is_terminal ? TERMINAL_BUFFER_BYTES
+                                               : bytes_waiting(output);
     while (output->owed_bytes && pump(init, output))
         continue;
 }
@@ -155,27 +163,4 @@ void output_free(struct init *init, struct output *output)
     fd_close(&output->child_fd);
     init->log_bytes -= output->log.capacity;
     free(output->log.data);
-}
-
-static void on_input_room(struct init *init, struct watch *watch)
-{
-    (void)init;
-    struct input *input = container_of(watch, struct input, pipe);
-    ssize_t moved =
-        splice(input->file_fd, &input->offset, watch->fd, NULL, STEP_BYTES, SPLICE_F_NONBLOCK);
-    if (moved == 0 || (moved < 0 && errno != EAGAIN))
-        input_close(input);
-}
-
-int input_open(struct input *input, int file_fd)
-{
-    input->file_fd = file_fd;
-    input->pipe.on_ready = on_input_room;
-    return open_pipe(&input->pipe, true);
-}
-
-void input_close(struct input *input)
-{
-    watch_close(&input->pipe);
-    fd_close(&input->file_fd);
 }

@@ -1,4 +1,4 @@
-/* A process's standard streams, at init's end. */
+/* A process's output, at init's end. */
 #pragma once
 
 #include "log_ring.h"
@@ -15,6 +15,7 @@ struct output {
     int child_fd;
     struct process *process;
     struct log_ring log;
+    bool is_terminal;
     bool followed;
     uint64_t follower_offset;
     /* Once the process has exited, how much of what is in the pipe is still to be logged. */
@@ -22,16 +23,12 @@ struct output {
     size_t owed_bytes;
 };
 
-struct input {
-    struct watch pipe;
-    int file_fd;
-    off_t offset;
-};
+/* Takes the two sides of a terminal. */
+void output_open_terminal(struct output *output, struct process *process, int master_fd,
+                          int child_fd);
 
-/* Each of these two makes a pipe and returns the child's end, which the caller of input_open()
- * closes. That one takes the file. */
+/* Makes a pipe and returns the child's end, which stays the output's. */
 int output_open(struct output *output, struct process *process);
-int input_open(struct input *input, int file_fd);
 
 /* Starts serving the pipes. This comes after the fork, so that the child need not wait for it. */
 int streams_watch(struct process *process);
@@ -47,8 +44,8 @@ static inline bool output_is_whole(const struct output *output)
     return output->ending && !output->owed_bytes;
 }
 
-/* Whatever the process left in the background can go on writing, and that is thrown away. */
+/* Whatever the process left in the background can go on writing, and that is thrown away. A
+ * terminal is hung up. */
 void output_let_go(struct output *output);
 
 void output_free(struct init *init, struct output *output);
-void input_close(struct input *input);

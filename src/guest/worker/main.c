@@ -1,5 +1,6 @@
 /* hutch-worker: serves one file request inside a session, with the rights of one of its users. */
 #include "operations.h"
+#include "screen.h"
 
 #include "hutch/base/memory.h"
 
@@ -9,12 +10,12 @@ static const struct {
     enum worker_message type;
     int (*run)(struct request *request, struct error *err);
 } operations[] = {
-    {WORKER_READ, operation_read},       {WORKER_WRITE, operation_write},
-    {WORKER_STAT, operation_stat},       {WORKER_LIST, operation_list},
-    {WORKER_DELETE, operation_delete},   {WORKER_MKDIR, operation_mkdir},
-    {WORKER_MOVE, operation_move},       {WORKER_COPY, operation_copy},
-    {WORKER_PREPARE, operation_prepare}, {WORKER_UNPACK, operation_unpack},
-    {WORKER_COLLECT, operation_collect},
+    {WORKER_SCREEN, operation_screen}, {WORKER_READ, operation_read},
+    {WORKER_WRITE, operation_write},   {WORKER_STAT, operation_stat},
+    {WORKER_LIST, operation_list},     {WORKER_DELETE, operation_delete},
+    {WORKER_MKDIR, operation_mkdir},   {WORKER_MOVE, operation_move},
+    {WORKER_COPY, operation_copy},     {WORKER_PREPARE, operation_prepare},
+    {WORKER_UNPACK, operation_unpack}, {WORKER_COLLECT, operation_collect},
 };
 
 static int serve(struct request *request, struct error *err)

@@ -1,0 +1,122 @@
+/* `hutch ps` and `hutch logs`. */
+#include "hutch/base/base64.h"
+#include "hutch/base/utf8.h"
+#include "output.h"
+#include "table.h"
+#include "verbs.h"
+
+#include <string.h>
+
+#define LONG_WAIT_MS "3600000"
+
+static void table_number(struct buffer *out, json_t *value)
+{
+    buffer_printf(out, "%lld", json_integer_value(value));
+}
+
+static const struct column columns[] = {
+    {"ID", NULL, "id", table_text},
+    {"PID", NULL, "pid", table_number},
+    {"STATUS", NULL, "status", table_text},
+    {"CODE", NULL, "exit_code", table_number},
+    {"AGE", NULL, "started_at", table_age},
+    {"COMMAND", NULL, "command", table_text},
+    {0},
+};
+
+static int ps_main(struct client *client, const struct arguments *arguments, struct error *err)
+{
+    json_auto_t *processes = json_array();
+    struct request request = {"GET", arguments->operands[0], "/processes"};
+    int rc = client_list(client, &request, "processes", processes, err);
+    if (rc < 0)
+        return rc;
+    json_auto_t *reply = json_pack("{sO}", "processes", processes);
+    return options_flag(arguments, "json") ? output_json(reply, err)
+                                           : table_print(columns, processes, err);
+}
+
+const struct verb verb_ps = {
+    .name = "ps",
+    .synopsis = "SESSION",
+    .summary = "List a session's background processes and terminals",
+    .details = "Those that have ended stay in the list until the session needs their room.\n",
+    .min_operands = 1,
+    .max_operands = 1,
+    .run = ps_main,
+};
+
+static const struct option_group logs_options = {
+    "Options",
+    (const struct option_row[]){
+        {"follow", 'f', OPTION_FLAG, "follow", NULL, "Go on until the process ends"},
+        {"stderr", 0, OPTION_FLAG, "stderr", NULL, "Show its standard error instead"},
+        {0},
+    },
+};
+
+static int read_page(struct client *client, const struct arguments *arguments, json_int_t offset,
+                     json_t **page, struct error *err)
+{
+    const char *id = arguments->operands[1];
+    if (id[strspn(id, "abcdefghijklmnopqrstuvwxyz0123456789_")] || !*id)
+        return usage_refuse(err, "\"%s\" is not the id of a process", id);
+    auto_free char *path = memory_format("/processes/%s/output", id);
+    auto_free char *offset_text = memory_format("%lld", offset);
+    auto_buffer struct buffer query = {0};
+    client_query(&query, "channel", options_flag(arguments, "stderr") ? "stderr" : "stdout");
+    client_query(&query, "encoding", "base64");
+    client_query(&query, "offset", offset_text);
+    client_query(&query, "wait_ms", options_flag(arguments, "follow") ? LONG_WAIT_MS : NULL);
+    return client_call(client, &(struct request){"GET", arguments->operands[0], path, query.data},
+                       page, err);
+}
+
+static int logs_main(struct client *client, const struct arguments *arguments, struct error *err)
+{
+    if (options_flag(arguments, "json") && options_flag(arguments, "follow"))
+        return usage_refuse(err, "--json gives one document, so it cannot --follow");
+    auto_buffer struct buffer bytes = {0};
+    json_int_t dropped = 0;
+    for (json_int_t offset = 0, before = -1;
+         offset != before || options_flag(arguments, "follow");) {
+        json_auto_t *page = NULL;
+        int rc = read_page(client, arguments, offset, &page, err);
+        if (rc < 0)
+            return rc;
+        const char *data = client_text(page, "data");
+        if (bytes.size > MAX_REPLY_BYTES || base64_decode(&bytes, data, strlen(data)) < 0)
+            return error_set(err, -EBADMSG, "read the process's output");
+        json_int_t lost = json_integer_value(json_object_get(page, "dropped_bytes"));
+        dropped += lost;
+        if (!options_flag(arguments, "json")) {
+            if (lost)
+                output_note("%lld bytes are no longer kept", lost);
+            if (output_write(bytes.data, bytes.size, err) < 0)
+                return -EIO;
+            buffer_truncate(&bytes, 0);
+        }
+        before = offset;
+        offset = json_integer_value(json_object_get(page, "next_offset"));
+        if (json_is_true(json_object_get(page, "closed")))
+            break;
+    }
+    if (!options_flag(arguments, "json"))
+        return 0;
+    auto_buffer struct buffer text = {0};
+    utf8_repair(&text, bytes.data, bytes.size);
+    json_auto_t *reply =
+        json_pack("{ss% sI}", "data", buffer_text(&text), text.size, "dropped_bytes", dropped);
+    return output_json(reply, err);
+}
+
+const struct verb verb_logs = {
+    .name = "logs",
+    .synopsis = "[OPTIONS] SESSION PROCESS",
+    .summary = "Show a process's output",
+    .details = "The bytes are passed on unchanged. At least the last 1 MiB is kept.\n",
+    .groups = (const struct option_group *const[]){&logs_options, NULL},
+    .min_operands = 2,
+    .max_operands = 2,
+    .run = logs_main,
+};

@@ -1,0 +1,177 @@
+/* Starting processes, and reading their records. */
+#include "../commands/result.h"
+#include "hutch/base/memory.h"
+#include "hutch/core/work.h"
+#include "query.h"
+
+#include <string.h>
+
+enum { MAX_WAIT_MS = 3600 * 1000 };
+
+static const struct field terminal_fields[] = {
+    {"rows", FIELD_INTEGER, .min = 1, .max = TERMINAL_MAX_ROWS},
+    {"cols", FIELD_INTEGER, .min = 1, .max = TERMINAL_MAX_COLS},
+    {0},
+};
+
+const struct field process_start_fields[] = {
+    {"", FIELD_INCLUDE, .members = command_fields},
+    {"open_stdin", FIELD_BOOLEAN},
+    {"terminal", FIELD_OBJECT, .members = terminal_fields},
+    {0},
+};
+
+const struct field process_list_fields[] = {
+    {"limit", FIELD_INTEGER, .min = 1, .max = LIST_MAX_ITEMS},
+    {"cursor", FIELD_STRING, .max = ID_SIZE},
+    {0},
+};
+
+const struct field process_get_fields[] = {
+    {"wait_ms", FIELD_INTEGER, .min = 0, .max = MAX_WAIT_MS},
+    {0},
+};
+
+static json_t *describe(const char *id, struct wire_reader *answer)
+{
+    struct process_report report = init_get_report(answer);
+    json_t *terminal = report.terminal.rows
+                           ? json_pack("{si si}", "rows", (int)report.terminal.rows, "cols",
+                                       (int)report.terminal.cols)
+                           : json_null();
+    json_t *record =
+        json_pack("{so sI so so so sI sI}", "id", text_string(id), "pid", (json_int_t)report.pid,
+                  "command", text_string(report.label[0] ? report.label : NULL), "terminal",
+                  terminal, "started_at", text_time((int64_t)report.started_at_ms), "stdout_bytes",
+                  (json_int_t)report.output[CHANNEL_STDOUT].total_bytes, "stderr_bytes",
+                  (json_int_t)report.output[CHANNEL_STDERR].total_bytes);
+    (void)json_object_update_new(record, result_describe_ending(&report));
+    return record;
+}
+
+static void on_report(void *context, struct wire_reader *answer, const struct error *err)
+{
+    struct process_query *query = context;
+    query_finish(query, err ? NULL : describe(query->id, answer), err);
+}
+
+static void ask_for_report(struct process_query *query)
+{
+    query_ask_report(query, query_wait_ms(query), on_report);
+}
+
+struct process_query *process_get(struct session *session, const char *id, json_t *fields,
+                                  struct json_callback callback)
+{
+    return query_start(session, id, fields, ask_for_report, callback);
+}
+
+/* The cursor is the last id given. If that record has gone since, so have most before it, and the
+ * list starts again. */
+static json_t *make_page(const json_t *all, const json_t *fields)
+{
+    const char *cursor = fields_string(fields, "cursor", "");
+    size_t limit = (size_t)fields_integer(fields, "limit", LIST_MAX_ITEMS);
+    size_t at = 0;
+    for (size_t i = 0; i < json_array_size(all); i++)
+        if (strcmp(fields_string(json_array_get(all, i), "id", ""), cursor) == 0)
+            at = i + 1;
+    json_t *page = json_array();
+    while (at < json_array_size(all) && json_array_size(page) < limit)
+        (void)json_array_append(page, json_array_get(all, at++));
+    return json_pack("{so sO?}", "processes", page, "next_cursor",
+                     at < json_array_size(all) ? json_object_get(json_array_get(all, at - 1), "id")
+                                               : NULL);
+}
+
+static void on_list(void *context, struct wire_reader *answer, const struct error *err)
+{
+    struct process_query *query = context;
+    json_auto_t *all = json_array();
+    for (uint32_t left = err ? 0 : wire_get_u32(answer); left && !answer->failed; left--)
+        (void)json_array_append_new(all, describe(wire_get_string(answer), answer));
+    query_finish(query, err ? NULL : make_page(all, query->fields), err);
+}
+
+static void ask_for_list(struct process_query *query)
+{
+    struct buffer message = {0};
+    wire_begin(&message, INIT_LIST, 0);
+    query_ask(query, &message, on_list);
+}
+
+struct process_query *process_list(struct session *session, const char *id, json_t *fields,
+                                   struct json_callback callback)
+{
+    return query_start(session, id, fields, ask_for_list, callback);
+}
+
+struct start {
+    struct session *session;
+    struct json_callback callback;
+    json_t *fields;
+    char id[ID_SIZE];
+    uint32_t flags;
+    struct program program;
+    struct buffer message;
+    struct wire_fds fds;
+    int rc;
+    struct error err;
+};
+
+static void on_started(void *context, json_t *reply, const struct error *err)
+{
+    auto_free struct start *start = context;
+    start->callback.on_done(start->callback.context, reply, err);
+    program_release(&start->program);
+    buffer_free(&start->message);
+    wire_fds_close(&start->fds);
+    json_decref(start->fields);
+    session_release(start->session);
+}
+
+static void spawn(struct process_query *query)
+{
+    struct start *start = query->callback.context;
+    if (start->rc < 0)
+        query_finish(query, NULL, &start->err);
+    else
+        (void)guest_ask(&query->session->guest, &start->message, &start->fds, on_report, query);
+}
+
+static void prepare(void *context)
+{
+    struct start *start = context;
+    start->rc = request_to_spawn(start->fields, start->program, start->id, start->flags,
+                                 &start->message, &start->fds, &start->err);
+}
+
+static void on_prepared(void *context)
+{
+    struct start *start = context;
+    (void)query_start(start->session, start->id, NULL, spawn,
+                      (struct json_callback){on_started, start});
+}
+
+int process_start(struct session *session, const struct command_request *request,
+                  struct json_callback callback, struct error *err)
+{
+    if (fields_boolean(request->fields, "stream", false))
+        return error_hint(err,
+                          error_refuse(err, ERROR_INVALID_ARGUMENT, "a process has no \"stream\""),
+                          "Read its output by offset, or use exec.");
+    int rc = request_check(request->fields, err);
+    if (rc < 0)
+        return rc;
+    struct start *start = memory_alloc(sizeof(*start));
+    start->session = session_hold(session);
+    start->callback = callback;
+    start->fields = json_incref(request->fields);
+    start->program = program_hold(&session->spec);
+    start->flags = SPAWN_LISTED | SPAWN_ANSWER_AT_START |
+                   (request->only_follow ? SPAWN_ONLY_KNOWN : 0) |
+                   (fields_boolean(request->fields, "open_stdin", false) ? SPAWN_OPEN_INPUT : 0);
+    request_make_id(request, start->id);
+    work_sized(session->core->loop, request->size_bytes, prepare, on_prepared, start);
+    return 0;
+}

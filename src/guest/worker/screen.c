@@ -1,0 +1,67 @@
+#include "screen.h"
+
+#include "hutch/base/memory.h"
+
+#include <errno.h>
+#include <vterm.h>
+
+enum { UTF8_MAX_BYTES = 4 };
+
+/* The program's questions to its terminal are long past, so the answers go nowhere. */
+static void on_answer(const char *bytes, size_t size, void *context)
+{
+    (void)bytes;
+    (void)size;
+    (void)context;
+}
+
+static int play(VTerm *terminal)
+{
+    for (;;) {
+        struct wire_reader message;
+        int rc = request_receive(&message);
+        if (rc < 0 || message.type != WORKER_RESULT)
+            return rc;
+        size_t size = 0;
+        const char *bytes = wire_get_bytes(&message, &size);
+        (void)vterm_input_write(terminal, bytes, size);
+    }
+}
+
+static int put_screen(struct request *request, VTerm *terminal, int rows, int cols)
+{
+    VTermPos cursor;
+    vterm_state_get_cursorpos(vterm_obtain_state(terminal), &cursor);
+    wire_put_u32(&request->result, (uint32_t)cursor.row);
+    wire_put_u32(&request->result, (uint32_t)cursor.col);
+    size_t room = (size_t)cols * VTERM_MAX_CHARS_PER_CELL * UTF8_MAX_BYTES;
+    auto_free char *line = memory_alloc(room);
+    int rc = 0;
+    for (int row = 0; row < rows && rc >= 0; row++) {
+        VTermRect place = {.start_row = row, .end_row = row + 1, .end_col = cols};
+        size_t size = vterm_screen_get_text(vterm_obtain_screen(terminal), line, room, place);
+        while (size && line[size - 1] == ' ')
+            size--;
+        wire_put_bytes(&request->result, line, size);
+        rc = request_drain(request);
+    }
+    return rc;
+}
+
+int operation_screen(struct request *request, struct error *err)
+{
+    int rows = (int)wire_get_u32(&request->fields);
+    int cols = (int)wire_get_u32(&request->fields);
+    VTerm *terminal = rows && cols ? vterm_new(rows, cols) : NULL;
+    if (!terminal)
+        return error_set(err, -EINVAL, "make a screen of %d by %d", rows, cols);
+    vterm_set_utf8(terminal, 1);
+    vterm_output_set_callback(terminal, on_answer, NULL);
+    vterm_screen_enable_altscreen(vterm_obtain_screen(terminal), 1);
+    vterm_screen_reset(vterm_obtain_screen(terminal), 1);
+    int rc = play(terminal);
+    if (rc >= 0)
+        rc = put_screen(request, terminal, rows, cols);
+    vterm_free(terminal);
+    return rc < 0 ? error_set(err, rc, "render the screen") : 0;
+}
