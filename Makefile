@@ -29,8 +29,8 @@ ALL_LDFLAGS += $(SANITIZERS)
 GUEST_LDFLAGS := -pie
 endif
 
-DAEMON_LIBS := -luv -lmicrohttpd -ljansson -lseccomp -lcap -lsqlite3 -lyaml -lgnutls -lm
-CLI_LIBS := -lcurl -ljansson
+DAEMON_LIBS := -luv -lmicrohttpd -ljansson -lseccomp -lcap -lsqlite3 -lyaml -lgnutls -lwslay -lm
+CLI_LIBS := -lcurl -ljansson -lwslay
 WORKER_LIBS := -l:libvterm.a
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(addsuffix /*.c,$(1))))

@@ -444,6 +444,27 @@ paths:
         '204': {description: It has the new size., headers: *headers}
         default: *error
 
+  /v1/sessions/{session}/processes/{process}/attach:
+    parameters: *in-process
+    get:
+      operationId: attach
+      tags: [commands]
+      summary: Follow a process and send it input, over a WebSocket
+      description: >-
+        Binary frames are its stdout and its input. Text frames are JSON with a `type`. The client
+        sends `resize`, `signal` and `eof`. The daemon sends `stderr`, `dropped` and `refused`, and
+        last `result` or `error`.
+      parameters:
+        - &replay
+          name: offset
+          in: query
+          description: Where in stdout to start.
+          schema: {type: integer, minimum: 0, maximum: 9007199254740991, default: 0}
+        - {<<: *replay, name: stderr_offset, description: Where in stderr to start.}
+      responses:
+        '101': {description: The connection is a WebSocket now., headers: *headers}
+        default: *error
+
   /v1/sessions/{session}/processes/{process}/screen:
     parameters: *in-process
     get:

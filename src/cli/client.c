@@ -2,11 +2,14 @@
 
 #include "endpoint.h"
 
+#include "hutch/base/base64.h"
+#include "hutch/base/id.h"
 #include "hutch/base/number.h"
 #include "hutch/base/version.h"
 
 #include <curl/curl.h>
 #include <errno.h>
+#include <poll.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -269,4 +272,76 @@ int client_list(struct client *client, const struct request *request, const char
         cursor = memory_strdup(json_string_value(json_object_get(page, "next_cursor")));
     } while (cursor);
     return 0;
+}
+
+ssize_t client_raw_send(struct client *client, const void *data, size_t size)
+{
+    CURLcode code = curl_easy_send(client->curl, data, size, &size);
+    return code == CURLE_OK ? (ssize_t)size : code == CURLE_AGAIN ? -EAGAIN : -ECONNRESET;
+}
+
+ssize_t client_raw_receive(struct client *client, void *space, size_t size)
+{
+    CURLcode code = curl_easy_recv(client->curl, space, size, &size);
+    return code == CURLE_OK ? (ssize_t)size : code == CURLE_AGAIN ? -EAGAIN : -ECONNRESET;
+}
+
+static struct buffer make_handshake(const struct endpoint *endpoint, const struct request *request)
+{
+    const char *host = strstr(endpoint->url, "://");
+    host = host ? host + strlen("://") : endpoint->url;
+    int host_length = (int)strcspn(host, "/");
+    char nonce[16 + 1];
+    id_random_hex(nonce, sizeof(nonce) / 2);
+    struct buffer text = {0};
+    buffer_printf(&text, "GET %s/v1/sessions/", host + host_length);
+    append_escaped(&text, request->session);
+    buffer_printf(&text,
+                  "%s HTTP/1.1\r\nHost: %.*s\r\nAuthorization: Bearer %s\r\nConnection: Upgrade\r\n"
+                  "Upgrade: websocket\r\nSec-WebSocket-Version: 13\r\nSec-WebSocket-Key: ",
+                  request->path, host_length, host, endpoint->key.data);
+    base64_encode(&text, nonce, sizeof(nonce) - 1);
+    buffer_append_text(&text, "\r\n\r\n");
+    return text;
+}
+
+/* A byte at a time, so as to take nothing of the first frame. */
+static bool is_upgraded(struct client *client, int socket_fd)
+{
+    static const char wanted[] = "HTTP/1.1 101 ";
+    auto_buffer struct buffer head = {0};
+    while (!strstr(buffer_text(&head), "\r\n\r\n") && head.size < 16 * KIB) {
+        ssize_t got = client_raw_receive(client, buffer_reserve(&head, 1), 1);
+        if (got > 0)
+            buffer_commit(&head, 1);
+        else if (got != -EAGAIN ||
+                 poll(&(struct pollfd){socket_fd, POLLIN}, 1, CONNECT_TIMEOUT_S * 1000) <= 0)
+            return false;
+    }
+    return strncmp(buffer_text(&head), wanted, strlen(wanted)) == 0;
+}
+
+/* The libcurl of Debian 12 has no WebSockets, so it only makes the connection. */
+int client_open_websocket(struct client *client, const struct request *request, struct error *err)
+{
+    const struct endpoint *endpoint = client_endpoint(client, err);
+    if (!endpoint)
+        return -ECONNREFUSED;
+    curl_easy_reset(client->curl);
+    set_connection(client->curl, endpoint);
+    set_target(client->curl, endpoint, request);
+    (void)curl_easy_setopt(client->curl, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
+    (void)curl_easy_setopt(client->curl, CURLOPT_HTTPPROXYTUNNEL, 1L);
+    (void)curl_easy_setopt(client->curl, CURLOPT_CONNECT_ONLY, 1L);
+    curl_socket_t socket_fd = CURL_SOCKET_BAD;
+    CURLcode code = curl_easy_perform(client->curl);
+    if (code != CURLE_OK ||
+        curl_easy_getinfo(client->curl, CURLINFO_ACTIVESOCKET, &socket_fd) != CURLE_OK)
+        return endpoint_unreachable(endpoint, curl_easy_strerror(code), err);
+    auto_buffer struct buffer text = make_handshake(endpoint, request);
+    if (client_raw_send(client, text.data, text.size) != (ssize_t)text.size ||
+        !is_upgraded(client, socket_fd))
+        return error_refuse(err, ERROR_UNAVAILABLE, "%s did not accept a WebSocket",
+                            endpoint->name);
+    return socket_fd;
 }

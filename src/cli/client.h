@@ -8,6 +8,7 @@
 
 #include <jansson.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 /* What the API takes as a JSON body, and the most that we hold of a reply or a line of one. */
 #define MAX_BODY_BYTES (10 * MIB)
@@ -62,3 +63,9 @@ int client_failure(const json_t *error, struct error *err);
 
 /* A string of a reply's object, or "" if it has none by that name. */
 const char *client_text(const json_t *object, const char *key);
+
+/* Makes a WebSocket handshake for the request's route, and returns the socket, to be polled. From
+ * then on the client serves only the two calls below, which give -EAGAIN rather than wait. */
+int client_open_websocket(struct client *client, const struct request *request, struct error *err);
+ssize_t client_raw_send(struct client *client, const void *data, size_t size);
+ssize_t client_raw_receive(struct client *client, void *space, size_t size);

@@ -1,4 +1,5 @@
-/* `hutch ps` and `hutch logs`. */
+/* `hutch ps`, `hutch logs` and `hutch sh`. */
+#include "attach.h"
 #include "hutch/base/base64.h"
 #include "hutch/base/utf8.h"
 #include "output.h"
@@ -55,12 +56,21 @@ static const struct option_group logs_options = {
     },
 };
 
+/* An id goes into a route as it is. */
+static int check_id(const char *id, struct error *err)
+{
+    if (!*id || id[strspn(id, "abcdefghijklmnopqrstuvwxyz0123456789_")])
+        return usage_refuse(err, "\"%s\" is not the id of a process", id);
+    return 0;
+}
+
 static int read_page(struct client *client, const struct arguments *arguments, json_int_t offset,
                      json_t **page, struct error *err)
 {
     const char *id = arguments->operands[1];
-    if (id[strspn(id, "abcdefghijklmnopqrstuvwxyz0123456789_")] || !*id)
-        return usage_refuse(err, "\"%s\" is not the id of a process", id);
+    int rc = check_id(id, err);
+    if (rc < 0)
+        return rc;
     auto_free char *path = memory_format("/processes/%s/output", id);
     auto_free char *offset_text = memory_format("%lld", offset);
     auto_buffer struct buffer query = {0};
@@ -119,4 +129,60 @@ const struct verb verb_logs = {
     .min_operands = 2,
     .max_operands = 2,
     .run = logs_main,
+};
+
+static const struct option_group sh_options = {
+    "Options",
+    (const struct option_row[]){
+        {"user", 'u', OPTION_TEXT, "request.user", "USER", "Start the shell as this user"},
+        {0},
+    },
+};
+
+/* Gives the record of the process that is named, or else of a new shell. */
+static int find_terminal(struct client *client, const struct arguments *arguments, json_t **record,
+                         struct error *err)
+{
+    const char *session = arguments->operands[0];
+    if (arguments->operands[1]) {
+        int rc = check_id(arguments->operands[1], err);
+        auto_free char *path = memory_format("/processes/%s", arguments->operands[1]);
+        return rc < 0 ? rc
+                      : client_call(client, &(struct request){"GET", session, path}, record, err);
+    }
+    json_t *body = options_object(arguments, "request");
+    (void)json_object_set_new(body, "terminal", attach_window_size());
+    return client_call(client, &(struct request){"POST", session, "/processes", .body = body},
+                       record, err);
+}
+
+static int sh_main(struct client *client, const struct arguments *arguments, struct error *err)
+{
+    if (options_flag(arguments, "json"))
+        return usage_refuse(err, "a terminal cannot be shown as --json");
+    const char *session = arguments->operands[0];
+    json_auto_t *record = NULL;
+    json_auto_t *result = NULL;
+    int rc = find_terminal(client, arguments, &record, err);
+    const char *id = client_text(record, "id");
+    if (rc >= 0)
+        rc = check_id(id, err);
+    if (rc < 0)
+        return rc;
+    rc = attach_run(client, session, id, &result, err);
+    if (result)
+        return (int)json_integer_value(json_object_get(result, "exit_code"));
+    output_note("to attach again: hutch sh %s %s", session, id);
+    return rc;
+}
+
+const struct verb verb_sh = {
+    .name = "sh",
+    .synopsis = "[OPTIONS] SESSION [PROCESS]",
+    .summary = "Open a terminal in a session, or attach to one again",
+    .details = "Ctrl-] detaches, and the shell goes on. The exit code is the shell's, or 0.\n",
+    .groups = (const struct option_group *const[]){&sh_options, NULL},
+    .min_operands = 1,
+    .max_operands = 2,
+    .run = sh_main,
 };

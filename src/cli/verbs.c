@@ -3,7 +3,7 @@
 #include <string.h>
 
 const struct verb *const verbs[] = {
-    &verb_run,  &verb_exec, &verb_new,    &verb_ls, &verb_cp,   &verb_ps,
+    &verb_run,  &verb_exec, &verb_new,    &verb_ls, &verb_cp,   &verb_sh, &verb_ps,
     &verb_logs, &verb_stop, &verb_resume, &verb_rm, &verb_down, NULL,
 };
 

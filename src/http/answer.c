@@ -90,6 +90,8 @@ static ssize_t on_read(void *context, uint64_t position, char *space, size_t siz
 static struct MHD_Response *make_response(struct http_request *request)
 {
     struct http_answer *answer = &request->answer;
+    if (answer->websocket)
+        return websocket_make_response(answer->websocket);
     if (!answer->source)
         return MHD_create_response_from_buffer(answer->body.size, answer->body.data,
                                                MHD_RESPMEM_PERSISTENT);
@@ -113,7 +115,7 @@ enum MHD_Result http_answer_queue(struct http_request *request)
         return MHD_NO;
     for (struct http_parameter header = {0}; next_header(&request->answer, &header);)
         (void)MHD_add_response_header(response, header.name, header.value);
-    if (request->connection->server->state != HTTP_SERVING)
+    if (request->connection->server->state != HTTP_SERVING && !request->answer.websocket)
         (void)MHD_add_response_header(response, MHD_HTTP_HEADER_CONNECTION, "close");
     enum MHD_Result result =
         MHD_queue_response(request->connection->mhd, request->answer.status, response);

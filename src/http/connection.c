@@ -1,6 +1,7 @@
 #include "connection.h"
 
 #include "hutch/base/memory.h"
+#include "request.h"
 
 #include <sys/socket.h>
 
@@ -28,6 +29,8 @@ void http_connection_resume(struct http_connection *connection)
 void http_connection_abandon(struct http_connection *connection)
 {
     connection->abandoned = true;
+    if (connection->request && connection->request->answer.websocket)
+        websocket_abort(connection->request->answer.websocket);
     http_connection_resume(connection);
 }
 

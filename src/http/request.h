@@ -5,6 +5,7 @@
 
 #include "connection.h"
 #include "head.h"
+#include "upgrade.h"
 
 /* How far libmicrohttpd has read. It takes an answer in the first phase and the last. */
 enum http_phase { HTTP_AT_HEADERS, HTTP_IN_BODY, HTTP_AT_END };
@@ -16,6 +17,7 @@ struct http_answer {
     const struct http_source *source;
     void *context;
     int64_t size;
+    struct websocket *websocket; /* If set, the source has only its on_done. */
 };
 
 struct http_request {

@@ -66,7 +66,8 @@ static uint64_t flush_wait_ms(struct http_server *server)
     list_each (link, &server->connections) {
         const struct http_request *request =
             container_of(link, struct http_connection, link)->request;
-        if (request && request->answer.status && now_ms < server->flush_deadline_ms)
+        if (request && request->answer.status && !request->answer.websocket &&
+            now_ms < server->flush_deadline_ms)
             return server->flush_deadline_ms - now_ms;
     }
     return 0;
@@ -131,8 +132,8 @@ static struct MHD_Daemon *start_daemon(struct http_server *server, int listen_fd
         {MHD_OPTION_UNESCAPE_CALLBACK, (intptr_t)keep_escapes, NULL},
         {MHD_OPTION_END, 0, NULL},
     };
-    return MHD_start_daemon(MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL,
-                            http_request_advance, server, MHD_OPTION_ARRAY, options,
+    return MHD_start_daemon(MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME | MHD_ALLOW_UPGRADE, 0, NULL,
+                            NULL, http_request_advance, server, MHD_OPTION_ARRAY, options,
                             MHD_OPTION_END);
 }
 

@@ -14,7 +14,7 @@ import leftovers
 from command_line import Hutch
 from harness import BUILD, ROOT, Session, wait_for
 
-VERBS = ["run", "exec", "new", "ls", "cp", "ps", "logs", "stop", "resume", "rm", "down"]
+VERBS = ["run", "exec", "new", "ls", "cp", "sh", "ps", "logs", "stop", "resume", "rm", "down"]
 NOBODY = 65534
 
 

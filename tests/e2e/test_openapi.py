@@ -99,6 +99,9 @@ def test_every_operation_succeeds_in_every_documented_way(own_daemon, monkeypatc
     for path in ["/input", "/signal", "/resize"]:
         call("POST", one + "/processes/{process}" + path)
     call("GET", one + "/processes/{process}/screen")
+    call("GET", one + "/processes/{process}/attach", headers={
+        "Connection": "Upgrade", "Upgrade": "websocket", "Sec-WebSocket-Version": "13",
+        "Sec-WebSocket-Key": "A" * 22 + "=="})
     call("DELETE", one + "/processes/{process}")
     call("PUT", one + "/files", b"text", path="draft.txt")
     for path, headers in [("", None), ("", {"Range": "bytes=1-"}), ("/stat", None)]:

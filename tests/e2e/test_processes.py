@@ -245,9 +245,10 @@ def test_past_the_last_terminal_the_limit_is_named(session):
     assert "terminal" in reply.error(429, "quota_exceeded")["message"]
 
 
-def test_stopping_hangs_up_a_terminal(session, shell):
-    shell.type("trap ': > hung-up; exit' HUP; echo $((6 * 7))\n")
-    shell.shows("42")
+def test_stopping_hangs_up_a_terminal(session):
+    script = "trap '' TERM; trap ': > hung-up; exit' HUP; echo ready; while :; do read -t1; done"
+    shell = Process(session, script, terminal={})
+    shell.shows("ready")
     session.call("POST", "/stop").ok()
     assert session.sh("ls") == "hung-up\n"
     shell.call("GET").error(404, "not_found")

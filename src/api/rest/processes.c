@@ -1,3 +1,4 @@
+#include "attach.h"
 #include "hutch/base/memory.h"
 #include "hutch/base/number.h"
 #include "hutch/core/process.h"
@@ -160,6 +161,7 @@ const struct rest_route rest_process_routes[] = {
     {"GET", ONE, get, process_get_fields},
     {"DELETE", ONE, end},
     {"GET", ONE "/output", get_output, process_output_fields},
+    {"GET", ONE "/attach", attach_handle, attach_fields},
     {"GET", ONE "/screen", get_screen},
     {"POST", ONE "/input", send_input, process_input_fields, NULL, REST_RAW_BODY},
     {"POST", ONE "/signal", send_signal, NULL, process_signal_fields},
