@@ -110,8 +110,7 @@ def test_the_hosts_usr_is_read_only_and_not_the_session_roots(session):
 
 def test_no_host_process_or_other_session_is_in_reach(api, session):
     api.create().sh("echo secret > /tmp/theirs; echo secret > /dev/shm/theirs; sleep 301 &")
-    assert session.sh("ps -eo comm= | sort", user="root").split() == [
-        "bash", "hutch-init", "ps", "sort"]
+    assert session.sh(None, argv=["ps", "-eo", "comm="], user="root") == "hutch-init\nps\n"
     assert session.sh("find /tmp /dev/shm -type f", user="root") == ""
 
 
