@@ -16,7 +16,7 @@
 #include <unistd.h>
 #include <wslay/wslay.h>
 
-enum { MAX_ROWS = 500, MAX_COLS = 1000, MAX_QUEUED_BYTES = 64 * 1024 };
+enum { MAX_ROWS = 500, MAX_COLS = 1000, MAX_QUEUED_BYTES = 64 * 1024, READS_IN_A_TURN = 4 };
 
 struct attachment {
     struct client *client;
@@ -24,6 +24,7 @@ struct attachment {
     bool interactive;
     bool input_ended;
     bool detached;
+    int reads_left; /* Endless output must not keep us from the keyboard. */
     json_t *result;
     int rc;
     struct error *err;
@@ -42,7 +43,10 @@ static ssize_t on_receive(wslay_event_context_ptr frames, uint8_t *space, size_t
                           void *context)
 {
     (void)flags;
-    return settle(frames, client_raw_receive(((struct attachment *)context)->client, space, size));
+    struct attachment *attachment = context;
+    return settle(frames, attachment->reads_left-- > 0
+                              ? client_raw_receive(attachment->client, space, size)
+                              : -EAGAIN);
 }
 
 static ssize_t on_send(wslay_event_context_ptr frames, const uint8_t *data, size_t size, int flags,
@@ -74,6 +78,12 @@ static void on_message(wslay_event_context_ptr frames,
     const json_t *data = json_object_get(event, "data");
     if (strcmp(type, "stderr") == 0)
         (void)fd_write_all(STDERR_FILENO, json_string_value(data), json_string_length(data));
+    else if (strcmp(type, "dropped") == 0 && !attachment->interactive)
+        output_note("%lld bytes of %s are no longer kept",
+                    json_integer_value(json_object_get(event, "dropped_bytes")),
+                    client_text(event, "channel"));
+    else if (strcmp(type, "refused") == 0 && !attachment->interactive && !attachment->input_ended)
+        output_note("input was lost: %s", client_text(json_object_get(event, "error"), "message"));
     else if (strcmp(type, "error") == 0)
         attachment->rc = client_failure(json_object_get(event, "error"), attachment->err);
     else if (strcmp(type, "result") == 0 && !attachment->result &&
@@ -132,23 +142,27 @@ static void take_signal(struct attachment *attachment, int signal_fd)
 static int relay(struct attachment *attachment, int socket_fd, int signal_fd)
 {
     wslay_event_context_ptr frames = attachment->frames;
+    /* The detach key must be seen even behind a large paste that nothing reads. */
+    size_t most_queued = attachment->interactive ? MAX_BODY_BYTES : MAX_QUEUED_BYTES;
     for (;;) {
         bool broken = wslay_event_send(frames) != 0;
         if (attachment->detached)
             return 0;
+        attachment->reads_left = READS_IN_A_TURN;
         broken = wslay_event_recv(frames) != 0 || broken || !wslay_event_want_read(frames);
         if (attachment->rc < 0 || attachment->result)
             return attachment->rc;
         if (broken)
             return error_refuse(attachment->err, ERROR_UNAVAILABLE, "lost the daemon");
-        bool wants_input = !attachment->input_ended &&
-                           wslay_event_get_queued_msg_length(frames) < MAX_QUEUED_BYTES;
+        bool wants_input =
+            !attachment->input_ended && wslay_event_get_queued_msg_length(frames) < most_queued;
         struct pollfd sources[] = {
             {socket_fd, (short)(POLLIN | (wslay_event_want_write(frames) ? POLLOUT : 0))},
             {wants_input ? STDIN_FILENO : -1, POLLIN},
             {signal_fd, POLLIN},
         };
-        (void)poll(sources, COUNT_OF(sources), -1);
+        /* With TLS, bytes may wait inside libcurl where poll() cannot see them. */
+        (void)poll(sources, COUNT_OF(sources), attachment->reads_left < 0 ? 0 : -1);
         if (sources[1].revents)
             take_input(attachment);
         if (sources[2].revents)

@@ -7,6 +7,7 @@
 #include "verbs.h"
 
 #include <string.h>
+#include <unistd.h>
 
 #define LONG_WAIT_MS "3600000"
 
@@ -151,7 +152,11 @@ static int find_terminal(struct client *client, const struct arguments *argument
                       : client_call(client, &(struct request){"GET", session, path}, record, err);
     }
     json_t *body = options_object(arguments, "request");
-    (void)json_object_set_new(body, "terminal", attach_window_size());
+    /* On a terminal, the end of piped input would be only a Ctrl-D, which a busy shell can miss. */
+    (void)json_object_update_new(
+        body, isatty(STDIN_FILENO)
+                  ? json_pack("{so}", "terminal", attach_window_size())
+                  : json_pack("{ss sb}", "command", "exec \"$0\" -l", "open_stdin", true));
     return client_call(client, &(struct request){"POST", session, "/processes", .body = body},
                        record, err);
 }

@@ -59,6 +59,16 @@ void websocket_abort(struct websocket *websocket)
     http_server_kick(websocket->request->connection->server);
 }
 
+static void on_close_overdue(uv_timer_t *timer)
+{
+    websocket_abort(timer->data);
+}
+
+static void limit_close(struct websocket *websocket, uint64_t wait_ms)
+{
+    (void)uv_timer_start(&websocket->timer, on_close_overdue, wait_ms, CLOSE_WAIT_MS);
+}
+
 static void on_ready(uv_poll_t *poll, int status, int events);
 
 /* Pings get answers, so a client that does not read must not be read from either. */
@@ -90,8 +100,9 @@ static void on_ready(uv_poll_t *poll, int status, int events)
         websocket_abort(websocket);
         return;
     }
-    if (!websocket->events && !wslay_event_want_write(frames))
-        (void)wslay_event_queue_close(frames, WSLAY_CODE_NORMAL_CLOSURE, NULL, 0);
+    if (!websocket->events && !wslay_event_want_write(frames) &&
+        wslay_event_queue_close(frames, WSLAY_CODE_NORMAL_CLOSURE, NULL, 0) == 0)
+        limit_close(websocket, CLOSE_WAIT_MS);
     if (websocket->full && websocket->events && !wslay_event_want_write(frames)) {
         websocket->full = false;
         websocket->events->on_room(websocket->context);
@@ -244,12 +255,6 @@ void websocket_pause(struct websocket *websocket, bool paused)
     watch(websocket);
 }
 
-static void on_close_overdue(uv_timer_t *timer)
-{
-    struct websocket *websocket = timer->data;
-    websocket_abort(websocket);
-}
-
 /* wslay sends a close before the messages that wait, so it is queued only once they have left. */
 void websocket_close(struct websocket *websocket)
 {
@@ -259,6 +264,6 @@ void websocket_close(struct websocket *websocket)
         uv_close((uv_handle_t *)&websocket->timer, on_handle_closed);
         return;
     }
-    (void)uv_timer_start(&websocket->timer, on_close_overdue, CLOSE_WAIT_MS, CLOSE_WAIT_MS);
+    limit_close(websocket, (uint64_t)HTTP_IDLE_TIMEOUT_S * 1000);
     watch(websocket);
 }

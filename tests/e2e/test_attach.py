@@ -98,6 +98,16 @@ def test_two_clients_share_a_terminal_and_leaving_ends_nothing(daemon, session):
     assert shell.call("GET").ok()["status"] == "running"
 
 
+def test_what_a_client_sent_before_it_left_arrives(session):
+    process = Process(session, "cat", open_stdin=True)
+    attached = Attachment(process)
+    for n in range(10):
+        attached.socket.send_binary(b"%d" % n)
+    attached.order("eof")
+    attached.socket.close()
+    assert process.output() == b"0123456789"
+
+
 def test_a_bad_frame_is_refused_and_the_rest_goes_on(session):
     attached = Attachment(Process(session, "cat", open_stdin=True))
     attached.socket.send("not JSON")
@@ -165,7 +175,7 @@ class Person:
         os.write(self.master, typing)
         while not (found := re.search(pattern, self.seen)):
             assert select.select([self.master], [], [], 30 * PATIENCE)[0], self.seen
-            self.seen += os.read(self.master, 65536)
+            self.seen = self.seen[-4096:] + os.read(self.master, 65536)
         return found
 
     def leave(self):
@@ -196,8 +206,25 @@ def test_hutch_sh_detaches_and_attaches_again(daemon, session, tmp_path, remote)
     assert person.leave() == 7
 
 
+def test_hutch_sh_hears_the_keyboard_through_endless_output(daemon, session, tmp_path):
+    person = Person(Hutch(tmp_path, HUTCH_STATE_DIR=daemon.state), session.id)
+    person.expect(rb"workspace\$ ")
+    person.expect(b"y\r\ny\r\n", b"yes\r")
+    os.write(person.master, b"\x03")
+
+    def read_slowly():
+        if select.select([person.master], [], [], 0)[0]:
+            os.read(person.master, 4096)
+        return "yes" not in session.commands()
+
+    wait_for(read_slowly, "Ctrl-C to end the job")
+    person.expect(b"logout", b"exit 5\r")
+    assert person.leave() == 5
+
+
 def test_hutch_sh_takes_piped_input(daemon, session, tmp_path):
     hutch = Hutch(tmp_path, HUTCH_STATE_DIR=daemon.state)
-    out, _ = hutch.call("sh", "-u", "root", session.id, stdin=b"echo uid $UID; exit 3\n", code=3)
-    assert b"uid 0" in out
+    script = b"sleep 0.1; echo uid $UID\necho oops >&2; (exit 3)"
+    assert hutch.call("sh", "-u", "root", session.id, stdin=script, code=3) == (
+        b"uid 0\n", b"oops\n")
     assert "no process" in hutch.fails("sh", session.id, "proc_1")

@@ -213,6 +213,14 @@ def test_a_terminal_gives_all_that_was_written_before_the_exit(session):
         assert Process(session, "seq 20000", terminal={}).output() == expected
 
 
+@pytest.mark.parametrize("noise", [
+    r"\033[5b", r"e\314\201\033[5b", r"\033[" + "1;" * 30 + "m", r"\033[" + "1:" * 30 + "m"])
+def test_sequences_that_upset_libvterm_do_not_break_the_screen(session, noise):
+    process = Process(session, rf"printf '{noise}\r\033[Ka\033[3b'", terminal={})
+    process.wait()
+    assert process.screen()["lines"][0] == "aaaa"
+
+
 def test_vim(session, shell):
     shell.type("vim.tiny -N notes.txt\n")
     shell.shows('"notes.txt" [New]')

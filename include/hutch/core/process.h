@@ -31,5 +31,5 @@ enum { PROCESS_INPUT_BYTES = 64 * 1024 };
 struct process_query *process_input(struct session *session, const char *id, const char *data,
                                     size_t size, bool eof, struct json_callback callback);
 
-/* Stops waiting. The callback still comes. */
+/* Stops waiting. The callback still comes, and that of process_screen() may come at once. */
 void process_query_cancel(struct process_query *query);

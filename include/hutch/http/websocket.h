@@ -27,5 +27,5 @@ bool websocket_send(struct websocket *websocket, bool binary, const char *data, 
 /* Holds the client back. The few messages that are already read still come. */
 void websocket_pause(struct websocket *websocket, bool paused);
 
-/* What was sent gets a few seconds to leave. No event follows. */
+/* What was sent gets HTTP_IDLE_TIMEOUT_S to leave. No event follows. */
 void websocket_close(struct websocket *websocket);

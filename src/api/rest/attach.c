@@ -48,6 +48,7 @@ struct attachment {
     struct list orders;
     size_t order_count;
     struct process_query *order_query;
+    uv_timer_t order_deadline;
     struct process_query *record_query;
 };
 
@@ -63,9 +64,8 @@ static void send_event(struct attachment *attachment, const char *type, json_t *
 
 static void hang_up(struct attachment *attachment)
 {
-    struct process_query *const queries[] = {attachment->readers[0].query,
-                                             attachment->readers[1].query, attachment->order_query,
-                                             attachment->record_query};
+    struct process_query *const queries[] = {
+        attachment->readers[0].query, attachment->readers[1].query, attachment->record_query};
     if (!attachment->socket)
         return;
     websocket_close(take_ptr(&attachment->socket));
@@ -141,13 +141,23 @@ static void on_order_done(void *context, json_t *reply, const struct error *err)
     (void)reply;
     struct attachment *attachment = context;
     attachment->order_query = NULL;
+    (void)uv_timer_stop(&attachment->order_deadline);
+    while (err && !attachment->socket && attachment->order_count)
+        drop_order(attachment);
     if (err)
         send_event(attachment, "refused", rest_describe_error(err));
     advance(attachment);
 }
 
+static void on_order_overdue(uv_timer_t *timer)
+{
+    process_query_cancel(container_of(timer, struct attachment, order_deadline)->order_query);
+}
+
 static void carry_out(struct attachment *attachment)
 {
+    (void)uv_timer_start(&attachment->order_deadline, on_order_overdue,
+                         (uint64_t)HTTP_IDLE_TIMEOUT_S * 1000, 0);
     struct order *order = container_of(attachment->orders.next, struct order, link);
     struct json_callback callback = {on_order_done, attachment};
     size_t size = number_min(order->bytes.size, PROCESS_INPUT_BYTES);
@@ -163,10 +173,9 @@ static void carry_out(struct attachment *attachment)
         drop_order(attachment);
 }
 
-static void release(struct attachment *attachment)
+static void on_closed(uv_handle_t *timer)
 {
-    while (attachment->order_count)
-        drop_order(attachment);
+    struct attachment *attachment = container_of(timer, struct attachment, order_deadline);
     session_release(attachment->session);
     free(attachment->id);
     free(attachment);
@@ -176,10 +185,13 @@ static void release(struct attachment *attachment)
 static void advance(struct attachment *attachment)
 {
     struct reader *readers = attachment->readers;
+    /* What a client sent before it left is still carried out. */
+    if (attachment->order_count && !attachment->order_query)
+        carry_out(attachment);
     if (!attachment->socket) {
         if (!readers[0].query && !readers[1].query && !attachment->order_query &&
             !attachment->record_query)
-            release(attachment);
+            uv_close((uv_handle_t *)&attachment->order_deadline, on_closed);
         return;
     }
     for (size_t i = 0; i < COUNT_OF(attachment->readers); i++)
@@ -188,8 +200,6 @@ static void advance(struct attachment *attachment)
     if (readers[0].closed && readers[1].closed && !attachment->record_query)
         attachment->record_query = process_get(attachment->session, attachment->id, NULL,
                                                (struct json_callback){on_record, attachment});
-    if (attachment->order_count && !attachment->order_query)
-        carry_out(attachment);
     const struct order *last = attachment->order_count
                                    ? container_of(attachment->orders.previous, struct order, link)
                                    : NULL;
@@ -273,6 +283,8 @@ void attach_handle(struct rest_call *call)
         .readers = {{attachment, "stdout", fields_integer(call->query, "offset", 0)},
                     {attachment, "stderr", fields_integer(call->query, "stderr_offset", 0)}}};
     list_init(&attachment->orders);
+    (void)uv_timer_init(call->loop, &attachment->order_deadline);
+    uv_unref((uv_handle_t *)&attachment->order_deadline);
     (void)process_get(call->session, attachment->id, NULL,
                       (struct json_callback){on_found, attachment});
 }

@@ -71,4 +71,6 @@ void process_query_cancel(struct process_query *query)
     query->cancelled = true;
     if (query->call)
         guest_hurry(&query->session->guest, query->call);
+    else if (query->on_cancel)
+        query->on_cancel(query);
 }

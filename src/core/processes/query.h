@@ -11,7 +11,8 @@ struct process_query {
     json_t *fields;
     /* Runs once the session does, and must lead to query_finish(). */
     void (*ask)(struct process_query *query);
-    struct guest_call *call; /* The one that a cancellation should hurry. */
+    struct guest_call *call;                        /* The one that a cancellation should hurry. */
+    void (*on_cancel)(struct process_query *query); /* For a wait on anything else. */
     bool cancelled;
     /* For `ask` and what follows it. */
     struct buffer bytes;

@@ -67,6 +67,13 @@ static void on_lost(void *context, const struct error *err)
     finish(context, NULL, err);
 }
 
+static void on_cancel(struct process_query *query)
+{
+    struct error err;
+    (void)error_set(&err, -ECANCELED, "render the screen");
+    finish(query, NULL, &err);
+}
+
 static void render(struct process_query *query)
 {
     static const struct worker_events events = {on_message, on_lost};
@@ -77,6 +84,7 @@ static void render(struct process_query *query)
         finish(query, NULL, &err);
         return;
     }
+    query->on_cancel = on_cancel;
     struct buffer message = {0};
     wire_begin(&message, WORKER_SCREEN, 0);
     wire_put_u32(&message, 0);

@@ -40,7 +40,9 @@ void input_forget(struct init *init, struct input *input, uint32_t tag)
         struct error err;
         if (tag && piece->tag != tag)
             continue;
-        (void)refuse_closed(&err);
+        (void)(tag ? error_refuse(&err, ERROR_CONFLICT,
+                                  "the process did not read its input in time")
+                   : refuse_closed(&err));
         connection_send_error(init, piece->tag, &err);
         drop(init, piece);
     }

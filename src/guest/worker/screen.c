@@ -5,7 +5,7 @@
 #include <errno.h>
 #include <vterm.h>
 
-enum { UTF8_MAX_BYTES = 4 };
+enum { UTF8_MAX_BYTES = 4, MAX_PARAMETERS = 16, ESCAPE = 0x1b };
 
 /* The program's questions to its terminal are long past, so the answers go nowhere. */
 static void on_answer(const char *bytes, size_t size, void *context)
@@ -15,17 +15,69 @@ static void on_answer(const char *bytes, size_t size, void *context)
     (void)context;
 }
 
+/* libvterm 0.1 overruns an array on a control sequence with too many parameters, and spins on
+ * "repeat the last character" if that had no width. So such sequences are left out. */
+struct sieve {
+    enum { IN_TEXT, AFTER_ESCAPE, IN_SEQUENCE } place;
+    bool after_plain_character;
+    unsigned parameters;
+    struct buffer sequence;
+    struct buffer passed;
+};
+
+static void sift_sequence(struct sieve *sieve, char byte)
+{
+    buffer_append(&sieve->sequence, &byte, 1);
+    sieve->parameters += byte == ';' || byte == ':';
+    if (byte < '@' || byte > '~')
+        return;
+    if (sieve->parameters <= MAX_PARAMETERS && (byte != 'b' || sieve->after_plain_character))
+        buffer_append(&sieve->passed, sieve->sequence.data, sieve->sequence.size);
+    sieve->place = IN_TEXT;
+    sieve->after_plain_character = false;
+}
+
+static void sift(struct sieve *sieve, char byte)
+{
+    if (byte == ESCAPE) {
+        sieve->after_plain_character &= sieve->place == IN_TEXT;
+        sieve->place = AFTER_ESCAPE;
+        sieve->parameters = 1;
+        buffer_truncate(&sieve->sequence, 0);
+        buffer_append(&sieve->sequence, &byte, 1);
+    } else if (sieve->place == IN_SEQUENCE) {
+        sift_sequence(sieve, byte);
+    } else if (sieve->place == AFTER_ESCAPE) {
+        buffer_append(&sieve->sequence, &byte, 1);
+        if (byte == '[') {
+            sieve->place = IN_SEQUENCE;
+        } else if (byte >= '0' && byte <= '~') {
+            buffer_append(&sieve->passed, sieve->sequence.data, sieve->sequence.size);
+            sieve->place = IN_TEXT;
+            sieve->after_plain_character = false;
+        }
+    } else {
+        buffer_append(&sieve->passed, &byte, 1);
+        sieve->after_plain_character = byte >= ' ' && byte <= '~';
+    }
+}
+
 static int play(VTerm *terminal)
 {
-    for (;;) {
-        struct wire_reader message;
-        int rc = request_receive(&message);
-        if (rc < 0 || message.type != WORKER_RESULT)
-            return rc;
+    struct sieve sieve = {0};
+    struct wire_reader message;
+    int rc = 0;
+    while ((rc = request_receive(&message)) >= 0 && message.type == WORKER_RESULT) {
         size_t size = 0;
         const char *bytes = wire_get_bytes(&message, &size);
-        (void)vterm_input_write(terminal, bytes, size);
+        for (size_t i = 0; i < size; i++)
+            sift(&sieve, bytes[i]);
+        (void)vterm_input_write(terminal, buffer_text(&sieve.passed), sieve.passed.size);
+        buffer_truncate(&sieve.passed, 0);
     }
+    buffer_free(&sieve.sequence);
+    buffer_free(&sieve.passed);
+    return rc;
 }
 
 static int put_screen(struct request *request, VTerm *terminal, int rows, int cols)
