@@ -703,6 +703,91 @@ paths:
             example: {from: draft.txt, to: backup.txt}
       responses: *entry-responses
 
+  /v1/sessions/{session}/files/view:
+    parameters: *in-session
+    get:
+      operationId: viewFile
+      tags: [files]
+      summary: Show lines of a text file, with their numbers
+      parameters:
+        - $ref: '#/components/parameters/Path'
+        - name: start_line
+          in: query
+          description: The first line to show.
+          schema: {type: integer, minimum: 1, default: 1}
+        - name: end_line
+          in: query
+          description: The last line to show. By default, the file's last.
+          schema: {type: integer, minimum: 1}
+        - $ref: '#/components/parameters/User'
+      responses:
+        '200':
+          description: The lines.
+          headers: *headers
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [text, total_lines, truncated, charset]
+                properties:
+                  text:
+                    type: string
+                    description: For each line its number, a tab, its text and a newline.
+                  total_lines: {type: integer, minimum: 0, description: Of the whole file.}
+                  truncated:
+                    type: boolean
+                    description: A line was cut at 4,096 bytes, or the text at 256 KiB.
+                  charset: {type: string, enum: [utf-8, utf-16le, utf-16be, latin-1]}
+        default: *error
+
+  /v1/sessions/{session}/files/edit:
+    parameters: *in-session
+    post:
+      operationId: editFile
+      tags: [files]
+      summary: Replace a piece of text in a file
+      description: >-
+        No byte outside the match changes. If `old` is not there the call gets 409 `no_match`, and
+        if it is there more than once, 409 `ambiguous_match`.
+      parameters: *writer-parameters
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [path, old, new]
+              properties:
+                path: {$ref: '#/components/schemas/Path'}
+                old:
+                  type: string
+                  minLength: 1
+                  maxLength: 1048576
+                  description: The exact text, except that LF and CRLF match each other.
+                new:
+                  type: string
+                  maxLength: 1048576
+                  description: It takes the file's line ends and charset.
+                all: {type: boolean, default: false, description: Replaces every match.}
+                user: {$ref: '#/components/schemas/User'}
+                allow_protected: {$ref: '#/components/schemas/AllowProtected'}
+            example: {path: draft.txt, old: text, new: "better text\n"}
+      responses:
+        '200':
+          description: The file is changed.
+          headers: *headers
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [replaced]
+                properties:
+                  replaced: {type: integer, minimum: 1, description: How many matches.}
+        default: *error
+
   /healthz:
     get:
       operationId: checkHealth
@@ -888,6 +973,12 @@ components:
         - const: conflict
           x-statuses: [409]
           description: Something is in the way, or an `Idempotency-Key` was used for another request.
+        - const: no_match
+          x-statuses: [409]
+          description: The text to change is not in the file. The message shows the nearest lines.
+        - const: ambiguous_match
+          x-statuses: [409]
+          description: The text to change is in several places, which the message shows.
         - {const: session_ended, x-statuses: [410], description: The message gives the reason.}
         - {const: too_large, x-statuses: [413], description: A body or a result is past its limit.}
         - const: quota_exceeded

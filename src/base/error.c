@@ -22,6 +22,8 @@ static const char *const code_names[ERROR_CODE_COUNT] = {
     [ERROR_NO_CAPACITY] = "no_capacity",
     [ERROR_UNAVAILABLE] = "unavailable",
     [ERROR_DISK_FULL] = "disk_full",
+    [ERROR_NO_MATCH] = "no_match",
+    [ERROR_AMBIGUOUS_MATCH] = "ambiguous_match",
 };
 
 /* The cause is the part worth keeping, so it is the context that gives way when both do not fit. */

@@ -104,8 +104,10 @@ def test_every_operation_succeeds_in_every_documented_way(own_daemon, monkeypatc
         "Sec-WebSocket-Key": "A" * 22 + "=="})
     call("DELETE", one + "/processes/{process}")
     call("PUT", one + "/files", b"text", path="draft.txt")
-    for path, headers in [("", None), ("", {"Range": "bytes=1-"}), ("/stat", None)]:
+    for path, headers in [("", None), ("", {"Range": "bytes=1-"}), ("/stat", None),
+                          ("/view", None)]:
         call("GET", f"{one}/files{path}", headers=headers, path="draft.txt")
+    call("POST", one + "/files/edit")
     for path in ["/files/mkdir", "/files/copy", "/files/move", "/stop", "/resume"]:
         call("POST", one + path)
     call("GET", one + "/files/list")

@@ -21,13 +21,24 @@ extern const struct field files_list_fields[];
 extern const struct field files_delete_fields[];
 extern const struct field files_mkdir_fields[];
 extern const struct field files_move_fields[]; /* FILES_COPY too. */
+extern const struct field files_view_fields[];
+extern const struct field files_edit_fields[];
 
 /* Takes `result`. After a failure that is NULL and `err` is not. */
 typedef void files_done_fn(void *context, json_t *result, const struct error *err);
 
-/* Calls with one result: {entries, next_cursor} for a list, NULL for a delete, or else an entry. */
+/* Calls with one result: NULL for a delete, or else the object that docs/openapi.yaml gives. */
 
-enum files_operation { FILES_STAT, FILES_LIST, FILES_DELETE, FILES_MKDIR, FILES_MOVE, FILES_COPY };
+enum files_operation {
+    FILES_STAT,
+    FILES_LIST,
+    FILES_DELETE,
+    FILES_MKDIR,
+    FILES_MOVE,
+    FILES_COPY,
+    FILES_VIEW,
+    FILES_EDIT,
+};
 
 struct files_job;
 

@@ -29,6 +29,12 @@ enum worker_message {
     /* Standard input is a file that holds a series of globs. Gives a series of (string path,
      * u32 st_mode, any number of bytes fields, an empty one). */
     WORKER_COLLECT,
+    /* string path, u64 start_line, u64 end_line. Gives string text, u32 total_lines, u32 truncated,
+     * u32 worker_charset. */
+    WORKER_VIEW,
+    /* string path, u32 all. Standard input is a file that holds string old, string new. Gives
+     * u32 replaced. */
+    WORKER_EDIT,
 
     /* u32 rows, u32 cols. Then WORKER_RESULT messages bring a terminal's output, up to a
      * WORKER_COMMIT. Gives u32 cursor row, u32 cursor column, and a string for each row. */
@@ -42,11 +48,15 @@ enum worker_message {
 
 enum worker_flag { WORKER_ALLOW_PROTECTED = 1 << 0 };
 
+enum worker_charset { WORKER_UTF8, WORKER_UTF16LE, WORKER_UTF16BE, WORKER_LATIN1 };
+
 enum {
     WORKER_SOCKET_FD = 3,
     WORKER_MAX_DEPTH = 1000,
     WORKER_MAX_COLLECTED_FILES = 1000,
     WORKER_MAX_COLLECTED_BYTES = 16 * 1024 * 1024,
+    WORKER_MAX_TEXT_BYTES = 32 * 1024 * 1024,
+    WORKER_MAX_VIEW_BYTES = 256 * 1024,
 };
 
 #define WORKER_NO_MODE UINT32_MAX

@@ -84,6 +84,16 @@ static void handle_copy(struct rest_call *call)
     start_from_body(call, FILES_COPY);
 }
 
+static void handle_view(struct rest_call *call)
+{
+    start(call, FILES_VIEW, call->query);
+}
+
+static void handle_edit(struct rest_call *call)
+{
+    start_from_body(call, FILES_EDIT);
+}
+
 const struct rest_route rest_file_routes[] = {
     {"GET", "/v1/sessions/{session}/files", rest_file_download, files_path_fields},
     {"PUT", "/v1/sessions/{session}/files", rest_file_upload, files_upload_fields,
@@ -97,5 +107,8 @@ const struct rest_route rest_file_routes[] = {
      files_move_fields},
     {"POST", "/v1/sessions/{session}/files/copy", handle_copy, files_writer_fields,
      files_move_fields},
+    {"GET", "/v1/sessions/{session}/files/view", handle_view, files_view_fields},
+    {"POST", "/v1/sessions/{session}/files/edit", handle_edit, files_writer_fields,
+     files_edit_fields},
     {0},
 };

@@ -3,7 +3,13 @@
 #include "request.h"
 #include "result.h"
 
-enum { MAX_LISTING_BYTES = FILES_MAX_LIMIT * FILES_MAX_ENTRY_BYTES + FILES_MAX_CURSOR_BYTES };
+#include "hutch/base/fd.h"
+
+enum {
+    MAX_LISTING_BYTES = FILES_MAX_LIMIT * FILES_MAX_ENTRY_BYTES + FILES_MAX_CURSOR_BYTES,
+    SMALL_FIELDS_BYTES = 64,
+    MAX_VIEW_BYTES = WORKER_MAX_VIEW_BYTES + SMALL_FIELDS_BYTES,
+};
 
 static void put_list(struct buffer *message, const json_t *request)
 {
@@ -23,12 +29,30 @@ static void put_overwrite(struct buffer *message, const json_t *request)
     wire_put_u32(message, fields_boolean(request, "overwrite", false));
 }
 
+static void put_lines(struct buffer *message, const json_t *request)
+{
+    wire_put_u64(message, (uint64_t)fields_integer(request, "start_line", 1));
+    wire_put_u64(message, (uint64_t)fields_integer(request, "end_line", INT64_MAX));
+}
+
+static void put_all(struct buffer *message, const json_t *request)
+{
+    wire_put_u32(message, fields_boolean(request, "all", false));
+}
+
+static void put_old_and_new(struct buffer *input, const json_t *request)
+{
+    wire_put_string(input, fields_string(request, "old", ""));
+    wire_put_string(input, fields_string(request, "new", ""));
+}
+
 static const struct operation {
     const char *verb;
     enum worker_message type;
     void (*put_fields)(struct buffer *message, const json_t *request); /* After the paths. */
     json_t *(*convert)(struct wire_reader *result);
     size_t max_result_bytes;
+    void (*put_input)(struct buffer *input, const json_t *request); /* Too long for a message. */
 } operations[] = {
     [FILES_STAT] = {"stat", WORKER_STAT, NULL, files_result_entry, FILES_MAX_ENTRY_BYTES},
     [FILES_LIST] = {"list", WORKER_LIST, put_list, files_result_listing, MAX_LISTING_BYTES},
@@ -36,18 +60,32 @@ static const struct operation {
     [FILES_MKDIR] = {"mkdir", WORKER_MKDIR, NULL, files_result_entry, FILES_MAX_ENTRY_BYTES},
     [FILES_MOVE] = {"move", WORKER_MOVE, put_overwrite, files_result_entry, FILES_MAX_ENTRY_BYTES},
     [FILES_COPY] = {"copy", WORKER_COPY, put_overwrite, files_result_entry, FILES_MAX_ENTRY_BYTES},
+    [FILES_VIEW] = {"view", WORKER_VIEW, put_lines, files_result_view, MAX_VIEW_BYTES},
+    [FILES_EDIT] = {"edit", WORKER_EDIT, put_all, files_result_edit, SMALL_FIELDS_BYTES,
+                    put_old_and_new},
 };
+
+static int pack_input(const struct operation *chosen, const json_t *request, struct error *err)
+{
+    auto_buffer struct buffer input = {0};
+    chosen->put_input(&input, request);
+    int fd = fd_sealed(chosen->verb, input.data, input.size);
+    return fd < 0 ? error_set(err, fd, "pack the input of a file worker") : fd;
+}
 
 int files_start(struct session *session, const struct actor *actor, enum files_operation operation,
                 const json_t *request, files_done_fn *on_done, void *context,
                 struct files_job **job, struct error *err)
 {
     const struct operation *chosen = &operations[operation];
+    int input_fd = chosen->put_input ? pack_input(chosen, request, err) : -1;
+    if (chosen->put_input && input_fd < 0)
+        return input_fd;
     struct buffer message = files_request_for(session, actor, chosen->type, chosen->verb, request);
     if (chosen->put_fields)
         chosen->put_fields(&message, request);
     const struct files_plan plan = {
-        .worker = {fields_string(request, "user", NULL), -1, -1, FILES_TIMEOUT_MS},
+        .worker = {fields_string(request, "user", NULL), input_fd, -1, FILES_TIMEOUT_MS},
         .max_result_bytes = chosen->max_result_bytes,
         .convert = chosen->convert,
         .on_done = on_done,

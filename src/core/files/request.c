@@ -84,6 +84,22 @@ const struct field files_move_fields[] = {
     {0},
 };
 
+const struct field files_view_fields[] = {
+    {.type = FIELD_INCLUDE, .members = files_path_fields},
+    {"start_line", FIELD_INTEGER, .min = 1},
+    {"end_line", FIELD_INTEGER, .min = 1},
+    {0},
+};
+
+const struct field files_edit_fields[] = {
+    {PATH_FIELD("path")},
+    {"old", FIELD_STRING, .required = true, .min = 1, .max = FILES_MAX_EDIT_BYTES},
+    {"new", FIELD_STRING, .required = true, .max = FILES_MAX_EDIT_BYTES},
+    {"all", FIELD_BOOLEAN},
+    {.type = FIELD_INCLUDE, .members = files_writer_fields},
+    {0},
+};
+
 uint32_t files_request_mode(const json_t *request)
 {
     const char *mode = fields_string(request, "mode", NULL);

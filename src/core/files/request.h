@@ -9,6 +9,8 @@
 enum {
     FILES_MAX_PATH_BYTES = PATH_MAX - 1,
     FILES_MAX_GLOB_BYTES = 1024,
+    /* Small enough to be copied for the worker on the loop. */
+    FILES_MAX_EDIT_BYTES = 1024 * 1024,
     FILES_DEFAULT_LIMIT = 100,
     FILES_MAX_LIMIT = 1000,
     FILES_MAX_CURSOR_BYTES = 2 * FILES_MAX_PATH_BYTES,

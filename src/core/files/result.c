@@ -2,6 +2,7 @@
 
 #include "request.h"
 
+#include "hutch/base/memory.h"
 #include "hutch/base/number.h"
 #include "hutch/base/utf8.h"
 #include "hutch/core/text.h"
@@ -77,4 +78,34 @@ static json_t *read_collected_file(struct wire_reader *result)
 json_t *files_result_collected(struct wire_reader *result)
 {
     return read_series(result, read_collected_file, WORKER_MAX_COLLECTED_FILES);
+}
+
+static const char *read_name(struct wire_reader *result, const char *const *names, size_t count)
+{
+    uint32_t index = wire_get_u32(result);
+    if (index < count)
+        return names[index];
+    result->failed = true;
+    return "";
+}
+
+json_t *files_result_view(struct wire_reader *result)
+{
+    static const char *const charsets[] = {
+        [WORKER_UTF8] = "utf-8",
+        [WORKER_UTF16LE] = "utf-16le",
+        [WORKER_UTF16BE] = "utf-16be",
+        [WORKER_LATIN1] = "latin-1",
+    };
+    const char *text = wire_get_string(result);
+    json_int_t total_lines = wire_get_u32(result);
+    bool truncated = wire_get_u32(result);
+    const char *charset = read_name(result, charsets, COUNT_OF(charsets));
+    return json_pack("{so sI sb ss}", "text", text_string(text), "total_lines", total_lines,
+                     "truncated", truncated, "charset", charset);
+}
+
+json_t *files_result_edit(struct wire_reader *result)
+{
+    return json_pack("{sI}", "replaced", (json_int_t)wire_get_u32(result));
 }

@@ -11,3 +11,7 @@ json_t *files_result_entry(struct wire_reader *result);
 json_t *files_result_listing(struct wire_reader *result);
 /* [{path, content, encoding, mode?}] */
 json_t *files_result_collected(struct wire_reader *result);
+/* {text, total_lines, truncated, charset} */
+json_t *files_result_view(struct wire_reader *result);
+/* {replaced} */
+json_t *files_result_edit(struct wire_reader *result);

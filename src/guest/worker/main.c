@@ -10,12 +10,13 @@ static const struct {
     enum worker_message type;
     int (*run)(struct request *request, struct error *err);
 } operations[] = {
-    {WORKER_SCREEN, operation_screen}, {WORKER_READ, operation_read},
-    {WORKER_WRITE, operation_write},   {WORKER_STAT, operation_stat},
-    {WORKER_LIST, operation_list},     {WORKER_DELETE, operation_delete},
-    {WORKER_MKDIR, operation_mkdir},   {WORKER_MOVE, operation_move},
-    {WORKER_COPY, operation_copy},     {WORKER_PREPARE, operation_prepare},
-    {WORKER_UNPACK, operation_unpack}, {WORKER_COLLECT, operation_collect},
+    {WORKER_READ, operation_read},       {WORKER_WRITE, operation_write},
+    {WORKER_STAT, operation_stat},       {WORKER_LIST, operation_list},
+    {WORKER_DELETE, operation_delete},   {WORKER_MKDIR, operation_mkdir},
+    {WORKER_MOVE, operation_move},       {WORKER_COPY, operation_copy},
+    {WORKER_PREPARE, operation_prepare}, {WORKER_UNPACK, operation_unpack},
+    {WORKER_COLLECT, operation_collect}, {WORKER_VIEW, operation_view},
+    {WORKER_EDIT, operation_edit},       {WORKER_SCREEN, operation_screen},
 };
 
 static int serve(struct request *request, struct error *err)

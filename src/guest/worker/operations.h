@@ -14,3 +14,5 @@ int operation_copy(struct request *request, struct error *err);
 int operation_prepare(struct request *request, struct error *err);
 int operation_unpack(struct request *request, struct error *err);
 int operation_collect(struct request *request, struct error *err);
+int operation_view(struct request *request, struct error *err);
+int operation_edit(struct request *request, struct error *err);

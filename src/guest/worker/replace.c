@@ -1,5 +1,6 @@
 #include "replace.h"
 
+#include "content.h"
 #include "failure.h"
 #include "path.h"
 
@@ -150,4 +151,14 @@ void replace_end(struct replacement *replacement)
     free(take_ptr(&replacement->temporary));
     parents_undo(&replacement->parents);
     fd_close(&replacement->fd);
+}
+
+int replace_whole(const char *path, uint32_t mode, const char *data, size_t size, struct error *err)
+{
+    auto_replacement struct replacement file = {.fd = -1};
+    int rc = replace_begin(&file, path, mode, err);
+    if (rc < 0)
+        return rc;
+    rc = content_write(file.fd, data, size);
+    return rc < 0 ? failure_describe(err, rc, "write", path) : replace_commit(&file, err);
 }

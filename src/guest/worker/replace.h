@@ -31,5 +31,9 @@ void replace_end(struct replacement *replacement);
 
 #define auto_replacement __attribute__((cleanup(replace_end)))
 
+/* All the steps, for bytes that are at hand. */
+int replace_whole(const char *path, uint32_t mode, const char *data, size_t size,
+                  struct error *err);
+
 /* An unused path in the same directory as `path`. */
 char *replace_temporary_path(const char *path);

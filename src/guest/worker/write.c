@@ -62,17 +62,6 @@ int operation_write(struct request *request, struct error *err)
     return rc < 0 ? rc : entry_put_path(request, path.real, err);
 }
 
-static int write_whole(const char *path, uint32_t mode, const char *data, size_t size,
-                       struct error *err)
-{
-    auto_replacement struct replacement file = {.fd = -1};
-    int rc = replace_begin(&file, path, mode, err);
-    if (rc < 0)
-        return rc;
-    rc = content_write(file.fd, data, size);
-    return rc < 0 ? failure_describe(err, rc, "write", path) : replace_commit(&file, err);
-}
-
 /* With a set, only gathers the protected paths into it. */
 static int unpack(const struct request *request, struct wire_reader files,
                   struct protected_set *set, struct error *err)
@@ -88,7 +77,7 @@ static int unpack(const struct request *request, struct wire_reader files,
             return -EINVAL;
         if (set)
             protected_add(set, &path);
-        else if (write_whole(path.real, mode, data, size, err) < 0)
+        else if (replace_whole(path.real, mode, data, size, err) < 0)
             return -EINVAL;
     }
     return set ? protected_verdict(set, err) : 0;
