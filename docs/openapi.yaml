@@ -788,6 +788,60 @@ paths:
                   replaced: {type: integer, minimum: 1, description: How many matches.}
         default: *error
 
+  /v1/sessions/{session}/files/patch:
+    parameters: *in-session
+    post:
+      operationId: patchFiles
+      tags: [files]
+      summary: Apply a patch to all of its files or to none
+      description: >-
+        A hunk that does not fit gets 409 `no_match`. A file that is missing or in the way gets 409
+        `conflict`.
+      parameters: *writer-parameters
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [patch]
+              properties:
+                patch:
+                  type: string
+                  minLength: 1
+                  maxLength: 2097152
+                  description: A unified diff or a `*** Begin Patch` envelope, for up to 500 files.
+                cwd:
+                  type: string
+                  minLength: 1
+                  maxLength: 4095
+                  description: Where the patch's paths start. By default, the workdir.
+                user: {$ref: '#/components/schemas/User'}
+                allow_protected: {$ref: '#/components/schemas/AllowProtected'}
+            example: {patch: "--- /dev/null\n+++ b/notes.txt\n@@ -0,0 +1 @@\n+hello\n"}
+      responses:
+        '200':
+          description: What changed. A renamed file is one that is deleted and one that is created.
+          headers: *headers
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [files]
+                properties:
+                  files:
+                    type: array
+                    items:
+                      type: object
+                      additionalProperties: false
+                      required: [path, change]
+                      properties:
+                        path: {type: string, description: 'Absolute, with symlinks resolved.'}
+                        change: {type: string, enum: [created, modified, deleted]}
+        default: *error
+
   /healthz:
     get:
       operationId: checkHealth

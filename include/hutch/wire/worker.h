@@ -35,6 +35,9 @@ enum worker_message {
     /* string path, u32 all. Standard input is a file that holds string old, string new. Gives
      * u32 replaced. */
     WORKER_EDIT,
+    /* string cwd. Standard input is a file that holds string patch. Gives a series of (string path,
+     * u32 worker_change). */
+    WORKER_PATCH,
 
     /* u32 rows, u32 cols. Then WORKER_RESULT messages bring a terminal's output, up to a
      * WORKER_COMMIT. Gives u32 cursor row, u32 cursor column, and a string for each row. */
@@ -50,6 +53,8 @@ enum worker_flag { WORKER_ALLOW_PROTECTED = 1 << 0 };
 
 enum worker_charset { WORKER_UTF8, WORKER_UTF16LE, WORKER_UTF16BE, WORKER_LATIN1 };
 
+enum worker_change { WORKER_CREATED, WORKER_MODIFIED, WORKER_DELETED };
+
 enum {
     WORKER_SOCKET_FD = 3,
     WORKER_MAX_DEPTH = 1000,
@@ -57,6 +62,7 @@ enum {
     WORKER_MAX_COLLECTED_BYTES = 16 * 1024 * 1024,
     WORKER_MAX_TEXT_BYTES = 32 * 1024 * 1024,
     WORKER_MAX_VIEW_BYTES = 256 * 1024,
+    WORKER_MAX_PATCHED_FILES = 500, /* Each holds a descriptor until all are written. */
 };
 
 #define WORKER_NO_MODE UINT32_MAX

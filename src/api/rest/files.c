@@ -94,6 +94,11 @@ static void handle_edit(struct rest_call *call)
     start_from_body(call, FILES_EDIT);
 }
 
+static void handle_patch(struct rest_call *call)
+{
+    start_from_body(call, FILES_PATCH);
+}
+
 const struct rest_route rest_file_routes[] = {
     {"GET", "/v1/sessions/{session}/files", rest_file_download, files_path_fields},
     {"PUT", "/v1/sessions/{session}/files", rest_file_upload, files_upload_fields,
@@ -110,5 +115,7 @@ const struct rest_route rest_file_routes[] = {
     {"GET", "/v1/sessions/{session}/files/view", handle_view, files_view_fields},
     {"POST", "/v1/sessions/{session}/files/edit", handle_edit, files_writer_fields,
      files_edit_fields},
+    {"POST", "/v1/sessions/{session}/files/patch", handle_patch, files_writer_fields,
+     files_patch_fields},
     {0},
 };

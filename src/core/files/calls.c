@@ -9,6 +9,7 @@ enum {
     MAX_LISTING_BYTES = FILES_MAX_LIMIT * FILES_MAX_ENTRY_BYTES + FILES_MAX_CURSOR_BYTES,
     SMALL_FIELDS_BYTES = 64,
     MAX_VIEW_BYTES = WORKER_MAX_VIEW_BYTES + SMALL_FIELDS_BYTES,
+    MAX_CHANGES_BYTES = 2 * WORKER_MAX_PATCHED_FILES * (PATH_MAX + SMALL_FIELDS_BYTES),
 };
 
 static void put_list(struct buffer *message, const json_t *request)
@@ -46,6 +47,11 @@ static void put_old_and_new(struct buffer *input, const json_t *request)
     wire_put_string(input, fields_string(request, "new", ""));
 }
 
+static void put_patch(struct buffer *input, const json_t *request)
+{
+    wire_put_string(input, fields_string(request, "patch", ""));
+}
+
 static const struct operation {
     const char *verb;
     enum worker_message type;
@@ -63,6 +69,7 @@ static const struct operation {
     [FILES_VIEW] = {"view", WORKER_VIEW, put_lines, files_result_view, MAX_VIEW_BYTES},
     [FILES_EDIT] = {"edit", WORKER_EDIT, put_all, files_result_edit, SMALL_FIELDS_BYTES,
                     put_old_and_new},
+    [FILES_PATCH] = {"patch", WORKER_PATCH, NULL, files_result_patch, MAX_CHANGES_BYTES, put_patch},
 };
 
 static int pack_input(const struct operation *chosen, const json_t *request, struct error *err)

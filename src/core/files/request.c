@@ -100,6 +100,13 @@ const struct field files_edit_fields[] = {
     {0},
 };
 
+const struct field files_patch_fields[] = {
+    {"patch", FIELD_STRING, .required = true, .min = 1, .max = FILES_MAX_PATCH_BYTES},
+    {"cwd", FIELD_STRING, .min = 1, .max = FILES_MAX_PATH_BYTES},
+    {.type = FIELD_INCLUDE, .members = files_writer_fields},
+    {0},
+};
+
 uint32_t files_request_mode(const json_t *request)
 {
     const char *mode = fields_string(request, "mode", NULL);
@@ -119,11 +126,12 @@ struct buffer files_request_for(const struct session *session, const struct acto
                                 enum worker_message type, const char *verb, const json_t *request)
 {
     const char *path = fields_string(request, "path", fields_string(request, "from", ""));
+    path = fields_string(request, "cwd", path);
     const char *to = fields_string(request, "to", NULL);
     bool allowed = actor && fields_boolean(request, "allow_protected", false);
     if (allowed)
         log_info("allow_protected: tenant %s, request %s, session %s: %s %s%s%s", actor->tenant,
-                 actor->request_id, session_id(session), verb, path, to ? " to " : "",
+                 actor->request_id, session_id(session), verb, *path ? path : ".", to ? " to " : "",
                  to ? to : "");
     struct buffer message =
         files_request_begin(type, session_workdir(session), allowed ? WORKER_ALLOW_PROTECTED : 0);

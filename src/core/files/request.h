@@ -11,6 +11,7 @@ enum {
     FILES_MAX_GLOB_BYTES = 1024,
     /* Small enough to be copied for the worker on the loop. */
     FILES_MAX_EDIT_BYTES = 1024 * 1024,
+    FILES_MAX_PATCH_BYTES = 2 * FILES_MAX_EDIT_BYTES,
     FILES_DEFAULT_LIMIT = 100,
     FILES_MAX_LIMIT = 1000,
     FILES_MAX_CURSOR_BYTES = 2 * FILES_MAX_PATH_BYTES,
@@ -24,7 +25,8 @@ uint32_t files_request_mode(const json_t *request);
 
 struct buffer files_request_begin(enum worker_message type, const char *workdir, uint32_t flags);
 
-/* Begins a caller's request with its `path`, or `from` and `to`. A use of `allow_protected` is
- * logged under `verb`; `actor` may be NULL for a call that has no such field. */
+/* Begins a caller's request with its `path` or `cwd`, or `from` and `to`. A use of
+ * `allow_protected` is logged under `verb`; `actor` may be NULL for a call that has no such field.
+ */
 struct buffer files_request_for(const struct session *session, const struct actor *actor,
                                 enum worker_message type, const char *verb, const json_t *request);

@@ -109,3 +109,21 @@ json_t *files_result_edit(struct wire_reader *result)
 {
     return json_pack("{sI}", "replaced", (json_int_t)wire_get_u32(result));
 }
+
+static json_t *read_change(struct wire_reader *result)
+{
+    static const char *const changes[] = {
+        [WORKER_CREATED] = "created",
+        [WORKER_MODIFIED] = "modified",
+        [WORKER_DELETED] = "deleted",
+    };
+    const char *path = wire_get_string(result);
+    const char *change = read_name(result, changes, COUNT_OF(changes));
+    return json_pack("{so ss}", "path", text_string(path), "change", change);
+}
+
+json_t *files_result_patch(struct wire_reader *result)
+{
+    return json_pack("{so}", "files",
+                     read_series(result, read_change, 2 * WORKER_MAX_PATCHED_FILES));
+}

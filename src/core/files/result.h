@@ -15,3 +15,5 @@ json_t *files_result_collected(struct wire_reader *result);
 json_t *files_result_view(struct wire_reader *result);
 /* {replaced} */
 json_t *files_result_edit(struct wire_reader *result);
+/* {files: [{path, change}]} */
+json_t *files_result_patch(struct wire_reader *result);

@@ -16,3 +16,4 @@ int operation_unpack(struct request *request, struct error *err);
 int operation_collect(struct request *request, struct error *err);
 int operation_view(struct request *request, struct error *err);
 int operation_edit(struct request *request, struct error *err);
+int operation_patch(struct request *request, struct error *err);

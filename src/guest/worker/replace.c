@@ -90,6 +90,13 @@ int replace_begin(struct replacement *replacement, const char *target, uint32_t 
     return replacement->fd < 0 ? failure_describe(err, replacement->fd, "write", target) : 0;
 }
 
+void replace_inherit(struct replacement *replacement, const struct stat *status)
+{
+    replacement->exists = true;
+    replacement->old = *status;
+    replacement->mode = WORKER_NO_MODE;
+}
+
 /* The owner first, because changing it clears the set-id bits, as writing does. */
 static int set_attributes(const struct replacement *replacement)
 {

@@ -24,6 +24,9 @@ struct replacement {
 int replace_begin(struct replacement *replacement, const char *target, uint32_t mode,
                   struct error *err);
 
+/* The file gets the owner and mode in `status`, as if it replaced that one. */
+void replace_inherit(struct replacement *replacement, const struct stat *status);
+
 int replace_commit(struct replacement *replacement, struct error *err);
 
 /* Unless it was committed, leaves everything as it was before. */
