@@ -31,7 +31,7 @@ endif
 
 DAEMON_LIBS := -luv -lmicrohttpd -ljansson -lseccomp -lcap -lsqlite3 -lyaml -lgnutls -lwslay -lm
 CLI_LIBS := -lcurl -ljansson -lwslay
-WORKER_LIBS := -l:libvterm.a
+WORKER_LIBS := -lpcre2-8 -l:libvterm.a
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(addsuffix /*.c,$(1))))
 COMMON := $(BUILD)/libcommon.a

@@ -842,6 +842,62 @@ paths:
                         change: {type: string, enum: [created, modified, deleted]}
         default: *error
 
+  /v1/sessions/{session}/files/search:
+    parameters: *in-session
+    get:
+      operationId: searchFiles
+      tags: [files]
+      summary: Find the lines that match a regular expression
+      description: Binary files, symlinks and `.git` directories beneath `path` are passed over.
+      parameters:
+        - name: pattern
+          in: query
+          required: true
+          description: A PCRE2 expression, matched against each line. `(?i)` ignores case.
+          schema: {type: string, minLength: 1, maxLength: 4096}
+        - name: path
+          in: query
+          description: A directory or a file. By default, the workdir.
+          schema: {type: string, maxLength: 4095}
+        - name: glob
+          in: query
+          description: Which files beneath `path`, as for a listing.
+          schema: {type: string, maxLength: 1024}
+        - $ref: '#/components/parameters/Limit'
+        - $ref: '#/components/parameters/User'
+      responses:
+        '200':
+          description: The matching lines, in the order of a listing.
+          headers: *headers
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [matches, truncated, skipped_files]
+                properties:
+                  matches:
+                    type: array
+                    items:
+                      type: object
+                      additionalProperties: false
+                      required: [path, line, text]
+                      properties:
+                        path: {type: string, description: 'Absolute, with symlinks resolved.'}
+                        line: {type: integer, minimum: 1}
+                        text: {type: string, description: The line without its end.}
+                        cut:
+                          type: boolean
+                          description: Only if `text` is just the part of the line at the match.
+                  truncated:
+                    type: boolean
+                    description: There are more matches than `limit`, or 30 seconds ran out.
+                  skipped_files:
+                    type: integer
+                    minimum: 0
+                    description: Files that could not be read, or are past 32 MiB.
+        default: *error
+
   /healthz:
     get:
       operationId: checkHealth

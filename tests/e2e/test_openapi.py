@@ -109,6 +109,7 @@ def test_every_operation_succeeds_in_every_documented_way(own_daemon, monkeypatc
         call("GET", f"{one}/files{path}", headers=headers, path="draft.txt")
     call("POST", one + "/files/edit")
     call("POST", one + "/files/patch")
+    call("GET", one + "/files/search", pattern="text")
     for path in ["/files/mkdir", "/files/copy", "/files/move", "/stop", "/resume"]:
         call("POST", one + path)
     call("GET", one + "/files/list")

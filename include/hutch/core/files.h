@@ -24,6 +24,7 @@ extern const struct field files_move_fields[]; /* FILES_COPY too. */
 extern const struct field files_view_fields[];
 extern const struct field files_edit_fields[];
 extern const struct field files_patch_fields[];
+extern const struct field files_search_fields[];
 
 /* Takes `result`. After a failure that is NULL and `err` is not. */
 typedef void files_done_fn(void *context, json_t *result, const struct error *err);
@@ -40,6 +41,7 @@ enum files_operation {
     FILES_VIEW,
     FILES_EDIT,
     FILES_PATCH,
+    FILES_SEARCH,
 };
 
 struct files_job;

@@ -38,6 +38,9 @@ enum worker_message {
     /* string cwd. Standard input is a file that holds string patch. Gives a series of (string path,
      * u32 worker_change). */
     WORKER_PATCH,
+    /* string path, string pattern, string glob, u32 limit. Gives a series of (string path,
+     * u32 line, string text, u32 cut), u32 truncated, u32 skipped_files. */
+    WORKER_SEARCH,
 
     /* u32 rows, u32 cols. Then WORKER_RESULT messages bring a terminal's output, up to a
      * WORKER_COMMIT. Gives u32 cursor row, u32 cursor column, and a string for each row. */
@@ -62,6 +65,7 @@ enum {
     WORKER_MAX_COLLECTED_BYTES = 16 * 1024 * 1024,
     WORKER_MAX_TEXT_BYTES = 32 * 1024 * 1024,
     WORKER_MAX_VIEW_BYTES = 256 * 1024,
+    WORKER_MAX_MATCH_BYTES = 1024,
     WORKER_MAX_PATCHED_FILES = 500, /* Each holds a descriptor until all are written. */
 };
 

@@ -99,6 +99,11 @@ static void handle_patch(struct rest_call *call)
     start_from_body(call, FILES_PATCH);
 }
 
+static void handle_search(struct rest_call *call)
+{
+    start(call, FILES_SEARCH, call->query);
+}
+
 const struct rest_route rest_file_routes[] = {
     {"GET", "/v1/sessions/{session}/files", rest_file_download, files_path_fields},
     {"PUT", "/v1/sessions/{session}/files", rest_file_upload, files_upload_fields,
@@ -117,5 +122,6 @@ const struct rest_route rest_file_routes[] = {
      files_edit_fields},
     {"POST", "/v1/sessions/{session}/files/patch", handle_patch, files_writer_fields,
      files_patch_fields},
+    {"GET", "/v1/sessions/{session}/files/search", handle_search, files_search_fields},
     {0},
 };

@@ -10,6 +10,7 @@ enum {
     SMALL_FIELDS_BYTES = 64,
     MAX_VIEW_BYTES = WORKER_MAX_VIEW_BYTES + SMALL_FIELDS_BYTES,
     MAX_CHANGES_BYTES = 2 * WORKER_MAX_PATCHED_FILES * (PATH_MAX + SMALL_FIELDS_BYTES),
+    MAX_MATCHES_BYTES = FILES_MAX_LIMIT * (PATH_MAX + WORKER_MAX_MATCH_BYTES + SMALL_FIELDS_BYTES),
 };
 
 static void put_list(struct buffer *message, const json_t *request)
@@ -52,6 +53,13 @@ static void put_patch(struct buffer *input, const json_t *request)
     wire_put_string(input, fields_string(request, "patch", ""));
 }
 
+static void put_search(struct buffer *message, const json_t *request)
+{
+    wire_put_string(message, fields_string(request, "pattern", ""));
+    wire_put_string(message, fields_string(request, "glob", ""));
+    wire_put_u32(message, (uint32_t)fields_integer(request, "limit", FILES_DEFAULT_LIMIT));
+}
+
 static const struct operation {
     const char *verb;
     enum worker_message type;
@@ -70,6 +78,7 @@ static const struct operation {
     [FILES_EDIT] = {"edit", WORKER_EDIT, put_all, files_result_edit, SMALL_FIELDS_BYTES,
                     put_old_and_new},
     [FILES_PATCH] = {"patch", WORKER_PATCH, NULL, files_result_patch, MAX_CHANGES_BYTES, put_patch},
+    [FILES_SEARCH] = {"search", WORKER_SEARCH, put_search, files_result_search, MAX_MATCHES_BYTES},
 };
 
 static int pack_input(const struct operation *chosen, const json_t *request, struct error *err)

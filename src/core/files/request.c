@@ -107,6 +107,15 @@ const struct field files_patch_fields[] = {
     {0},
 };
 
+const struct field files_search_fields[] = {
+    {"pattern", FIELD_STRING, .required = true, .min = 1, .max = FILES_MAX_PATTERN_BYTES},
+    {"path", FIELD_STRING, .max = FILES_MAX_PATH_BYTES},
+    {"glob", FIELD_STRING, .max = FILES_MAX_GLOB_BYTES, .rule = check_list_glob},
+    {"limit", FIELD_INTEGER, .min = 1, .max = FILES_MAX_LIMIT},
+    {.type = FIELD_INCLUDE, .members = files_reader_fields},
+    {0},
+};
+
 uint32_t files_request_mode(const json_t *request)
 {
     const char *mode = fields_string(request, "mode", NULL);

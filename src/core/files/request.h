@@ -8,6 +8,7 @@
 
 enum {
     FILES_MAX_PATH_BYTES = PATH_MAX - 1,
+    FILES_MAX_PATTERN_BYTES = 4096,
     FILES_MAX_GLOB_BYTES = 1024,
     /* Small enough to be copied for the worker on the loop. */
     FILES_MAX_EDIT_BYTES = 1024 * 1024,

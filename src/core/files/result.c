@@ -127,3 +127,22 @@ json_t *files_result_patch(struct wire_reader *result)
     return json_pack("{so}", "files",
                      read_series(result, read_change, 2 * WORKER_MAX_PATCHED_FILES));
 }
+
+static json_t *read_match(struct wire_reader *result)
+{
+    const char *path = wire_get_string(result);
+    json_int_t line = wire_get_u32(result);
+    const char *text = wire_get_string(result);
+    bool cut = wire_get_u32(result);
+    return json_pack("{so sI so so*}", "path", text_string(path), "line", line, "text",
+                     text_string(text), "cut", cut ? json_true() : NULL);
+}
+
+json_t *files_result_search(struct wire_reader *result)
+{
+    json_t *matches = read_series(result, read_match, FILES_MAX_LIMIT);
+    bool truncated = wire_get_u32(result);
+    json_int_t skipped_files = wire_get_u32(result);
+    return json_pack("{so sb sI}", "matches", matches, "truncated", truncated, "skipped_files",
+                     skipped_files);
+}

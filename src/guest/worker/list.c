@@ -44,14 +44,12 @@ static int decode_cursor(const char *cursor, struct buffer *after, struct error 
     return 0;
 }
 
-/* As in .gitignore, a glob with no slash is for the name alone, at whatever depth. */
 static int parse_glob(struct listing *listing, const char *glob, struct error *err)
 {
     bool has_slash = strchr(glob, '/');
     if (!listing->depth)
         listing->depth = has_slash ? WORKER_MAX_DEPTH : 1;
-    auto_free char *whole = memory_format("%s%s", has_slash ? "" : "**/", glob);
-    return pattern_parse(whole, &listing->pattern, err);
+    return pattern_parse_filter(glob, &listing->pattern, err);
 }
 
 static int add_entry(struct listing *listing, const struct walk_item *item, struct error *err)

@@ -17,7 +17,7 @@ static const struct {
     {WORKER_PREPARE, operation_prepare}, {WORKER_UNPACK, operation_unpack},
     {WORKER_COLLECT, operation_collect}, {WORKER_VIEW, operation_view},
     {WORKER_EDIT, operation_edit},       {WORKER_PATCH, operation_patch},
-    {WORKER_SCREEN, operation_screen},
+    {WORKER_SEARCH, operation_search},   {WORKER_SCREEN, operation_screen},
 };
 
 static int serve(struct request *request, struct error *err)

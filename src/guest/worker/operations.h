@@ -17,3 +17,4 @@ int operation_collect(struct request *request, struct error *err);
 int operation_view(struct request *request, struct error *err);
 int operation_edit(struct request *request, struct error *err);
 int operation_patch(struct request *request, struct error *err);
+int operation_search(struct request *request, struct error *err);

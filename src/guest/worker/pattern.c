@@ -85,6 +85,12 @@ int pattern_parse(const char *glob, struct pattern *pattern, struct error *err)
     return rc;
 }
 
+int pattern_parse_filter(const char *glob, struct pattern *pattern, struct error *err)
+{
+    auto_free char *whole = memory_format("%s%s", strchr(glob, '/') ? "" : "**/", glob);
+    return pattern_parse(whole, pattern, err);
+}
+
 void pattern_free(struct pattern *pattern)
 {
     while (pattern->count)

@@ -16,6 +16,8 @@ struct pattern {
 };
 
 int pattern_parse(const char *glob, struct pattern *pattern, struct error *err);
+/* As in .gitignore, a glob with no slash is for the name alone, at whatever depth. */
+int pattern_parse_filter(const char *glob, struct pattern *pattern, struct error *err);
 void pattern_free(struct pattern *pattern);
 
 #define auto_pattern __attribute__((cleanup(pattern_free)))
