@@ -9,6 +9,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+const char *fields_absolute_rule(const char *text)
+{
+    return text[0] == '/' ? NULL : "must be an absolute path";
+}
+
 const struct field *fields_find(const struct field *table, const char *name)
 {
     for (const struct field *field = table; field && (field->name || field->members); field++) {

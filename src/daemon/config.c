@@ -18,11 +18,6 @@
 
 enum { MAX_FILE_BYTES = 1024 * 1024 };
 
-static const char *absolute_rule(const char *text)
-{
-    return text[0] == '/' ? NULL : "must be an absolute path";
-}
-
 static const char *origin_rule(const char *text)
 {
     const char *host = strstr(text, "://");
@@ -35,8 +30,8 @@ static const struct field origin = {NULL, FIELD_STRING, .max = 512, .rule = orig
 
 static const struct field config_fields[] = {
     {"listen", FIELD_STRING, .max = 512, .rule = listen_rule},
-    {"state_dir", FIELD_STRING, .max = PATH_MAX / 2.0, .rule = absolute_rule},
-    {"cgroup", FIELD_STRING, .max = PATH_MAX / 2.0, .rule = absolute_rule},
+    {"state_dir", FIELD_STRING, .max = PATH_MAX / 2.0, .rule = fields_absolute_rule},
+    {"cgroup", FIELD_STRING, .max = PATH_MAX / 2.0, .rule = fields_absolute_rule},
     {"log_level", FIELD_CHOICE, .choices = log_level_names},
     {"allowed_origins", FIELD_ARRAY, .item = &origin},
     {"", FIELD_INCLUDE, .members = core_config_fields},
@@ -45,20 +40,22 @@ static const struct field config_fields[] = {
 
 static char *make_absolute(const char *path)
 {
-    char *resolved = realpath(path, NULL);
-    if (resolved)
-        return resolved;
     auto_free char *here = path[0] == '/' ? NULL : getcwd(NULL, 0);
-    return memory_format("%s%s%s", here ? here : "", here ? "/" : "", path);
+    return here ? memory_format("%s/%s", here, path) : memory_strdup(path);
+}
+
+/* The path need not exist yet. */
+static char *resolve(const char *path)
+{
+    char *resolved = realpath(path, NULL);
+    return resolved ? resolved : make_absolute(path);
 }
 
 struct config_source config_locate(const struct options *options)
 {
     const char *path = options->config ? options->config : CONFIG_DEFAULT_PATH;
     /* A symlink is followed anew on each reload. */
-    auto_free char *here = path[0] == '/' ? NULL : getcwd(NULL, 0);
-    return (struct config_source){here ? memory_format("%s/%s", here, path) : memory_strdup(path),
-                                  !options->config};
+    return (struct config_source){make_absolute(path), !options->config};
 }
 
 static int parse(const struct config_source *source, json_t **config, int *config_fd,
@@ -143,7 +140,7 @@ int config_read(const struct config_source *source, const struct options *option
     if (reply.type == WIRE_ERROR)
         return wire_get_error(&reply, err);
     const char *state_dir = wire_get_string(&reply);
-    settings->state_dir = make_absolute(options->state_dir ? options->state_dir : state_dir);
+    settings->state_dir = resolve(options->state_dir ? options->state_dir : state_dir);
     settings->listen = memory_strdup(flag_or(options->listen, wire_get_string(&reply)));
     settings->cgroup = memory_strdup(flag_or(options->cgroup, wire_get_string(&reply)));
     settings->memory_mb = wire_get_u64(&reply);

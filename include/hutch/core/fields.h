@@ -22,7 +22,7 @@ enum field_type {
     FIELD_INCLUDE /* No field itself: the table `members` stands here. */
 };
 
-/* A table ends with an entry of all zeroes. */
+/* A table ends with an entry of all zeroes. NULL is a table with no fields. */
 struct field {
     const char *name;
     enum field_type type;
@@ -37,6 +37,9 @@ struct field {
      * error: "must be an absolute path". */
     const char *(*rule)(const char *text);
 };
+
+/* A `rule` for paths. */
+const char *fields_absolute_rule(const char *text);
 
 /* Checks an object against a table. A null field counts as absent and is left in place. The error
  * is ERROR_INVALID_ARGUMENT and names the field in full, like "limits.memory_mb" or "argv[2]"; for

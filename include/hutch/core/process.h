@@ -6,6 +6,11 @@
 
 struct process_query;
 
+enum { PROCESS_MAX_WAIT_MS = 3600 * 1000 };
+
+/* The largest whole number that every JSON reader holds exactly. */
+#define PROCESS_MAX_OFFSET 9007199254740991.0
+
 extern const struct field process_start_fields[];
 extern const struct field process_list_fields[];
 extern const struct field process_get_fields[];

@@ -10,11 +10,11 @@
 
 #include <string.h>
 
-enum { LONG_WAIT_MS = 3600 * 1000, MAX_TEXT_BYTES = 4096, MAX_WAITING_ORDERS = 64 };
+enum { MAX_TEXT_BYTES = 4096, MAX_WAITING_ORDERS = 64 };
 
 const struct field attach_fields[] = {
-    {"offset", FIELD_INTEGER, .min = 0, .max = 9007199254740991.0},
-    {"stderr_offset", FIELD_INTEGER, .min = 0, .max = 9007199254740991.0},
+    {"offset", FIELD_INTEGER, .min = 0, .max = PROCESS_MAX_OFFSET},
+    {"stderr_offset", FIELD_INTEGER, .min = 0, .max = PROCESS_MAX_OFFSET},
     {0},
 };
 
@@ -120,9 +120,9 @@ static void on_page(void *context, json_t *page, const struct error *err)
 static void read_more(struct reader *reader)
 {
     struct attachment *attachment = reader->attachment;
-    json_auto_t *fields =
-        json_pack("{ss sI si ss}", "channel", reader->channel, "offset", reader->offset, "wait_ms",
-                  LONG_WAIT_MS, "encoding", reader == attachment->readers ? "base64" : "utf8");
+    json_auto_t *fields = json_pack("{ss sI si ss}", "channel", reader->channel, "offset",
+                                    reader->offset, "wait_ms", PROCESS_MAX_WAIT_MS, "encoding",
+                                    reader == attachment->readers ? "base64" : "utf8");
     reader->query = process_output(attachment->session, attachment->id, fields,
                                    (struct json_callback){on_page, reader});
 }
@@ -209,9 +209,8 @@ static void advance(struct attachment *attachment)
 
 static int parse_order(struct order *order, const char *data, size_t size, struct error *err)
 {
-    static const struct field no_fields[] = {{0}};
     static const struct field *const tables[] = {process_resize_fields, process_signal_fields,
-                                                 no_fields};
+                                                 NULL};
     order->fields = size > MAX_TEXT_BYTES ? NULL : json_loadb(data, size, 0, NULL);
     const char *name = json_string_value(json_object_get(order->fields, "type"));
     for (order->type = 0; name && order_names[order->type]; order->type++) {

@@ -63,7 +63,6 @@ static int refuse_syntax(const json_error_t *syntax, struct error *err)
 int body_parse(const struct buffer *text, const struct field *table, json_t **object,
                struct error *err)
 {
-    static const struct field no_fields[] = {{0}};
     const char *data = buffer_text(text);
     size_t size = text->size;
     if (is_utf16(data, size))
@@ -89,7 +88,7 @@ int body_parse(const struct buffer *text, const struct field *table, json_t **ob
         return refuse_syntax(&syntax, err);
     if (!json_is_object(parsed))
         return error_refuse(err, ERROR_INVALID_ARGUMENT, "the body must be a JSON object");
-    int rc = fields_check(table ? table : no_fields, parsed, err);
+    int rc = fields_check(table, parsed, err);
     if (rc == 0)
         *object = json_incref(parsed);
     return rc;

@@ -163,10 +163,8 @@ static int check_caller(struct arrival *arrival)
 
 static int read_query(struct arrival *arrival)
 {
-    static const struct field no_fields[] = {{0}};
     struct rest_call *call = arrival->call;
-    const struct field *table =
-        arrival->match.route->query ? arrival->match.route->query : no_fields;
+    const struct field *table = arrival->match.route->query;
     call->query = json_object();
     for (const struct http_parameter *given = http_query(call->http); given->name; given++) {
         int rc = fields_add_text(table, call->query, given->name, given->value, &arrival->err);

@@ -80,7 +80,6 @@ static void conclude(struct command *command)
 {
     if (command->held)
         guest_hold(guest_of(command), command->id, 0);
-    command->ended = true;
     const struct capture *output = command->outcome.output;
     size_t size =
         output[0].head.size + output[0].tail.size + output[1].head.size + output[1].tail.size;

@@ -7,7 +7,7 @@
 const struct field process_output_fields[] = {
     {"", FIELD_INCLUDE, .members = process_get_fields},
     {"channel", FIELD_CHOICE, .choices = channel_names},
-    {"offset", FIELD_INTEGER, .min = 0, .max = 9007199254740991.0},
+    {"offset", FIELD_INTEGER, .min = 0, .max = PROCESS_MAX_OFFSET},
     {"encoding", FIELD_CHOICE, .choices = text_encoding_names},
     {0},
 };

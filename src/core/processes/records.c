@@ -6,8 +6,6 @@
 
 #include <string.h>
 
-enum { MAX_WAIT_MS = 3600 * 1000 };
-
 static const struct field terminal_fields[] = {
     {"rows", FIELD_INTEGER, .min = 1, .max = TERMINAL_MAX_ROWS},
     {"cols", FIELD_INTEGER, .min = 1, .max = TERMINAL_MAX_COLS},
@@ -28,7 +26,7 @@ const struct field process_list_fields[] = {
 };
 
 const struct field process_get_fields[] = {
-    {"wait_ms", FIELD_INTEGER, .min = 0, .max = MAX_WAIT_MS},
+    {"wait_ms", FIELD_INTEGER, .min = 0, .max = PROCESS_MAX_WAIT_MS},
     {0},
 };
 

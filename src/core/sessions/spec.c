@@ -31,11 +31,6 @@ static const char *key_rule(const char *text)
     return strchr(text, '=') ? "must not contain \"=\"" : NULL;
 }
 
-static const char *absolute_rule(const char *text)
-{
-    return text[0] == '/' ? NULL : "must be an absolute path";
-}
-
 static const char *const on_idle_names[] = {"stop", "end", "pause", NULL};
 static const char *const available_on_idle_names[] = {"stop", "end", NULL};
 
@@ -85,7 +80,7 @@ static const struct field changeable_fields[] = {
 static const struct field starting_fields[] = {
     {"", FIELD_INCLUDE, .members = changeable_fields},
     {"", FIELD_INCLUDE, .members = spec_identity_fields},
-    {"workdir", FIELD_STRING, .min = 1, .max = PATH_MAX - 1, .rule = absolute_rule},
+    {"workdir", FIELD_STRING, .min = 1, .max = PATH_MAX - 1, .rule = fields_absolute_rule},
     {"limits", FIELD_OBJECT, .members = limit_fields},
     {0},
 };
