@@ -47,6 +47,7 @@ TEST_PROGRAMS := $(patsubst tests/e2e/programs/%.c,$(BUILD)/tests/%, \
 	$(wildcard tests/e2e/programs/*.c))
 C_FILES = $(shell find src include tests -name '*.[ch]' | sort)
 SHELL_FILES = $(shell grep -rlE '^\#!.*\b(ba)?sh$$' .ci config tests) $(wildcard src/guest/drivers/*/*.sh)
+DATA := $(BUILD)/share/hutch
 LINTERS := $(BUILD)/lint
 
 .PHONY: all run test test-programs test-apps test-sanitized test-vm bench lint \
@@ -54,7 +55,13 @@ LINTERS := $(BUILD)/lint
 .DELETE_ON_ERROR:
 .SECONDARY:
 
-all: $(BUILD)/hutchd $(BUILD)/hutch
+all: $(BUILD)/hutchd $(BUILD)/hutch $(DATA)/.copied
+
+# The programs find this beside themselves.
+$(DATA)/.copied: $(shell find config/templates config/images skills -name __pycache__ -prune -o -print)
+	@rm -rf $(DATA) && mkdir -p $(DATA)
+	@tar -c --exclude=__pycache__ skills -C config templates images | tar -x --no-same-owner -C $(DATA)
+	@touch $@
 
 $(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)

@@ -31,6 +31,10 @@
 # https://*.preview.example.net. Without one, links are under localhost.
 #link_origin: null
 
+# Directories of templates, each a file NAME.yaml. Without this key, it is `templates` beside this
+# file, if that exists. See docs/templates.md.
+#template_dirs: null
+
 # When one of these is reached, creating or resuming a session gets 503.
 #capacity:
 #  # Running sessions. Stopped ones do not count.
@@ -50,7 +54,7 @@
 #  # Older events are deleted. 0 keeps them for ever.
 #  keep_days: 90
 
-# What a new session gets unless its request says otherwise. For each timer, 0 is never.
+# What a new session gets unless its template or request says otherwise. For each timer, 0 is never.
 #session_defaults:
 #  # Ceilings, not reservations.
 #  limits:
@@ -71,3 +75,7 @@
 #  keep_stopped_s: 86400
 #  # Between SIGTERM and SIGKILL when it is stopped or ended.
 #  grace_ms: 5000
+#  # Whether calls may act as the session's root.
+#  allow_root: true
+#  # The most that a request may ask for: limits, and the three timers.
+#  max: {}

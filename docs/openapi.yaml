@@ -67,6 +67,7 @@ tags:
       call has the rights of `user`. No call changes a protected path, such as `.bashrc`, `.ssh/*`
       or `.git/hooks/*`, without `allow_protected`.
   - {name: ports, description: 'Servers in a session, and links for a browser.'}
+  - {name: templates, description: Named starting points for sessions.}
   - {name: tenants, description: 'Keys, quotas and session tokens.'}
   - {name: operating, description: The daemon itself.}
 
@@ -1454,6 +1455,72 @@ paths:
                   - $ref: '#/components/schemas/ErrorLine'
         default: *error
 
+  /v1/templates:
+    get:
+      operationId: listTemplates
+      x-access: info
+      tags: [templates]
+      summary: List the templates, by name
+      parameters:
+        - $ref: '#/components/parameters/Limit'
+        - *cursor
+      responses:
+        '200':
+          description: One page.
+          headers: *headers
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [templates, next_cursor]
+                properties:
+                  templates: {type: array, items: {$ref: '#/components/schemas/Template'}}
+                  next_cursor: {$ref: '#/components/schemas/NextCursor'}
+        default: *error
+
+  /v1/templates/{template}:
+    parameters:
+      - {name: template, in: path, required: true, description: Its name., schema: {type: string}}
+    get:
+      operationId: getTemplate
+      x-access: info
+      tags: [templates]
+      summary: Read a template
+      responses:
+        '200': &template-reply
+          description: The template.
+          headers: *headers
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Template'}
+        default: *error
+    put:
+      operationId: putTemplate
+      x-access: host
+      tags: [templates]
+      summary: Add or replace a template
+      description: >-
+        It may hide one that ships, but not one of the operator's files (409). Existing sessions
+        keep what they were made with.
+      requestBody:
+        content:
+          application/json:
+            schema: {$ref: '#/components/schemas/TemplateRequest'}
+            example: {description: Small jobs., limits: {memory_mb: 256}, allow_root: false,
+                      max: {limits: {memory_mb: 512}}}
+      responses:
+        '200': *template-reply
+        default: *error
+    delete:
+      operationId: deleteTemplate
+      x-access: host
+      tags: [templates]
+      summary: Delete a template that the API was given
+      responses:
+        '204': {description: It is gone., headers: *headers}
+        default: *error
+
   /v1/keys:
     post:
       operationId: createKey
@@ -1877,12 +1944,16 @@ paths:
               schema:
                 type: object
                 additionalProperties: false
-                required: [needs_restart]
+                required: [needs_restart, warnings]
                 properties:
                   needs_restart:
                     type: array
                     items: {type: string}
                     description: The keys that have changed but take effect only at the next start.
+                  warnings:
+                    type: array
+                    items: {type: string}
+                    description: Each template or skill that could not be loaded, and why.
         default: *error
 
   /v1/backup/databases:
@@ -2293,60 +2364,117 @@ components:
           minLength: 1
           maxLength: 128
           default: default
-          description: There is only `default`; any other gets 404.
-        image:
-          type: string
-          minLength: 1
-          maxLength: 1024
-          default: host
-          description: There is only `host`, which has the host's `/usr`; any other gets 404.
-        labels: {$ref: '#/components/schemas/Labels'}
-        env: {$ref: '#/components/schemas/Variables'}
-        user:
-          type: string
-          minLength: 1
-          maxLength: 63
-          default: user
-          description: Whom commands and file calls run as, unless they name another.
-        workdir:
-          type: string
-          minLength: 1
-          maxLength: 4095
-          pattern: ^/
-          default: /workspace
-          description: Where commands and relative paths start. It is made if it is missing.
-        limits:
-          type: object
-          description: Ceilings, not reservations.
-          additionalProperties: false
-          properties:
-            memory_mb: {<<: *memory, default: 2048}
-            cpus: {<<: *cpus, default: 2}
-            pids: {<<: *pids, default: 1024}
-            disk_mb: {<<: *disk, default: 4096}
-        idle_timeout_s: {<<: *idle-timeout, default: 900}
-        on_idle: {<<: *on-idle, default: stop}
-        lifetime_s: {<<: *lifetime, default: 43200}
-        keep_stopped_s: {<<: *keep-stopped, default: 86400}
-        network: {$ref: '#/components/schemas/Network'}
-        skills: *unsupported-names
-        credentials: *unsupported-names
-        volume:
-          type: string
-          minLength: 1
-          maxLength: 128
-          description: Gets 501 `unsupported`.
-        snapshot:
-          <<: *snapshot-name
-          description: The id or name of a snapshot to start from. It decides `limits.disk_mb`.
+          description: What it says replaces the defaults here.
+        <<: &settings
+          image:
+            type: string
+            minLength: 1
+            maxLength: 1024
+            default: host
+            description: >-
+              A name or a digest. `host` has the host's `/usr`. Any other brings its own default
+              `user` and `workdir`.
+          labels: {$ref: '#/components/schemas/Labels'}
+          env: {$ref: '#/components/schemas/Variables'}
+          user:
+            type: string
+            minLength: 1
+            maxLength: 63
+            default: user
+            description: Whom commands and file calls run as, unless they name another.
+          workdir:
+            type: string
+            minLength: 1
+            maxLength: 4095
+            pattern: ^/
+            default: /workspace
+            description: Where commands and relative paths start. It is made if it is missing.
+          limits:
+            type: object
+            description: Ceilings, not reservations.
+            additionalProperties: false
+            properties:
+              memory_mb: {<<: *memory, default: 2048}
+              cpus: {<<: *cpus, default: 2}
+              pids: {<<: *pids, default: 1024}
+              disk_mb: {<<: *disk, default: 4096}
+          idle_timeout_s: {<<: *idle-timeout, default: 900}
+          on_idle: {<<: *on-idle, default: stop}
+          lifetime_s: {<<: *lifetime, default: 43200}
+          keep_stopped_s: {<<: *keep-stopped, default: 86400}
+          network: {$ref: '#/components/schemas/Network'}
+          skills:
+            type: array
+            maxItems: 128
+            description: Each a name, or `NAME@sha256:...`. The list replaces the template's.
+            items: {type: string, minLength: 1, maxLength: 1024}
+          credentials: *unsupported-names
+          volume:
+            type: string
+            minLength: 1
+            maxLength: 128
+            description: Gets 501 `unsupported`.
+          snapshot:
+            <<: *snapshot-name
+            description: The id or name of a snapshot to start from. It decides the image and the disk's size.
 
     ForkRequest:
       type: object
-      description: A `name` needs a `count` of 1. `snapshot` and another `limits.disk_mb` get 400.
+      description: A `name` needs a `count` of 1. `snapshot`, or another image or disk size, gets 400.
       additionalProperties: false
       properties:
         <<: *create-request
         count: {type: integer, minimum: 1, maximum: 100, default: 1}
+
+    TemplateRequest:
+      type: object
+      additionalProperties: false
+      properties: &template-request
+        <<: *settings
+        description: {type: string, maxLength: 1024}
+        grace_ms: {type: integer, minimum: 0, maximum: 60000, default: 5000}
+        allow_root: {type: boolean, default: true, description: Whether calls may act as uid 0.}
+        max:
+          type: object
+          description: The most that a request may ask for, unless it is from one of the host's admins.
+          additionalProperties: false
+          properties:
+            limits: {type: object, additionalProperties: false, properties: *limits}
+            idle_timeout_s: *timer
+            lifetime_s: *timer
+            keep_stopped_s: *timer
+        mounts:
+          type: array
+          maxItems: 32
+          description: Only a template in a file may have any.
+          items: &mount
+            type: object
+            additionalProperties: false
+            required: [source, target]
+            properties:
+              source: {type: string, maxLength: 512, description: On the host.}
+              target: {type: string, maxLength: 512, description: 'In the session, read-only.'}
+
+    Template:
+      type: object
+      description: With the defaults filled in. A broken one has only the required members.
+      additionalProperties: false
+      required: [name, source, description, error]
+      properties:
+        <<: *template-request
+        name: {type: string}
+        source: {type: string, enum: [shipped, file, api]}
+        description: {type: [string, 'null']}
+        error: {type: [string, 'null'], description: Why its file cannot be used.}
+        env: {type: array, items: {type: string}, description: Only the names of its variables.}
+        user: {type: [string, 'null'], description: Null leaves it to the image.}
+        workdir: {type: [string, 'null'], description: Likewise.}
+        snapshot: {type: [string, 'null']}
+        mounts:
+          type: array
+          description: Only the host's admins see each `source`.
+          items: {<<: *mount, required: [target]}
+        services: {type: array}
 
     Snapshot:
       type: object
@@ -2357,7 +2485,7 @@ components:
         name: {type: [string, 'null']}
         tenant: {type: string}
         session: {type: string, description: The id of the session that it was taken of.}
-        image: {type: string}
+        image: {type: string, description: '`host`, or a digest.'}
         labels: {type: object, additionalProperties: {type: string}}
         disk_mb: {<<: *count, description: That of every session that is given this disk.}
         size_bytes: {<<: *count, description: 'What it takes on the host, shared blocks included.'}
@@ -2366,8 +2494,8 @@ components:
     Session:
       type: object
       additionalProperties: false
-      required: [id, name, tenant, template, image, labels, env, user, workdir, limits,
-                 idle_timeout_s, on_idle, lifetime_s, keep_stopped_s, network, skills, credentials,
+      required: [id, name, tenant, template, image, image_digest, labels, env, user, workdir, limits,
+                 skill_digests, idle_timeout_s, on_idle, lifetime_s, keep_stopped_s, network, skills, credentials,
                  volume, snapshot, pooled, state, state_reason, created_at, last_active_at,
                  state_changed_at, usage]
       properties:
@@ -2375,7 +2503,8 @@ components:
         name: {type: [string, 'null']}
         tenant: {type: string}
         template: {type: string}
-        image: {type: string}
+        image: {type: string, description: As it was asked for.}
+        image_digest: {type: [string, 'null'], description: Null for `host`.}
         labels: {type: object, additionalProperties: {type: string}}
         env: {type: array, items: {type: string}, description: Only the names of its variables.}
         user: {type: string}
@@ -2386,7 +2515,11 @@ components:
         lifetime_s: *lifetime
         keep_stopped_s: *keep-stopped
         network: {$ref: '#/components/schemas/Network'}
-        skills: {type: array, items: {type: string}}
+        skills: {type: array, items: {type: string}, description: As they were asked for.}
+        skill_digests:
+          type: object
+          description: The version of each that it has, by name.
+          additionalProperties: {type: string}
         credentials: {type: array, items: {type: string}}
         volume: {type: [string, 'null']}
         snapshot: {type: [string, 'null']}

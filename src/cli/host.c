@@ -36,6 +36,10 @@ static int reload_main(struct client *client, const struct arguments *arguments,
         if (json_is_string(json_array_get(keys, i)))
             output_note("the new \"%s\" takes effect at the next start",
                         json_string_value(json_array_get(keys, i)));
+    const json_t *warnings = json_object_get(reply, "warnings");
+    for (size_t i = 0; i < json_array_size(warnings); i++)
+        if (json_is_string(json_array_get(warnings, i)))
+            output_note("%s", json_string_value(json_array_get(warnings, i)));
     return 0;
 }
 

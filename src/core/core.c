@@ -55,6 +55,7 @@ void core_configure(struct core *core, const json_t *config)
     providers_configure(&core->providers, core->loop, config);
     spec_free(&core->defaults);
     core->defaults = spec_make(NULL, fields_get(config, "session_defaults"));
+    templates_configure(&core->templates, config);
     if (core->audit)
         audit_reconfigure(core, config);
 }
@@ -127,6 +128,8 @@ int core_open(const struct core_options *options, struct core **core, struct err
         rc = audit_open(made, options->config, err);
     if (rc == 0)
         rc = auth_open(made, err);
+    if (rc == 0)
+        rc = templates_open(made, err);
     if (rc == 0)
         rc = recovery_run(made, err);
     if (rc < 0)

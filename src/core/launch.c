@@ -92,7 +92,7 @@ static void run_waiting(struct launch_lane *lane)
 
 static size_t lane_of(const struct launch_order *order)
 {
-    if (order->snapshot || order->type == LAUNCH_RESET)
+    if (order->snapshot || order->images || order->type == LAUNCH_RESET)
         return 2;
     return order->type == LAUNCH_STOP || order->type == LAUNCH_REMOVE;
 }
@@ -111,6 +111,10 @@ void launch_request(struct launch_queue *queue, struct launch_order order,
         wire_put_string(&job->request, order.id);
     if (order.limits)
         launch_put_limits(&job->request, order.limits);
+    if (order.view)
+        launch_put_view(&job->request, order.view);
+    for (const char *const *image = order.images; image && *image; image++)
+        wire_put_string(&job->request, *image);
     if (order.snapshot)
         wire_put_string(&job->request, order.snapshot);
     list_append(&job->lane->waiting, &job->link);

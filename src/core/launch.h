@@ -40,7 +40,9 @@ struct launch_order {
     enum launch_type type;
     const char *id;
     const struct limits *limits;
+    const struct view *view;
     const char *snapshot;
+    const char *const *images; /* Ends with NULL. */
 };
 
 /* `callback.on_done` may be NULL. */

@@ -10,6 +10,7 @@
 #include "hutch/store/store.h"
 #include "launch.h"
 #include "sessions/spec.h"
+#include "templates/templates.h"
 
 struct capacity {
     uint64_t max_sessions;
@@ -33,6 +34,7 @@ struct core {
 
     struct capacity capacity;
     struct session_spec defaults;
+    struct templates templates;
     struct providers providers;
 
     struct list sessions; /* All that have not ended, oldest first. */

@@ -109,8 +109,10 @@ static void prepare_spawn(struct worker *worker, const struct worker_options *op
 {
     const struct session_spec *spec = &worker->session->spec;
     auto_buffer struct buffer program = {0};
-    program_put(&program, &(struct program){.user = options->user ? options->user : spec->user,
-                                            .workdir = spec->workdir});
+    program_put(&program,
+                &(struct program){.user = options->user ? options->user : spec->user,
+                                  .workdir = spec->workdir,
+                                  .refuses_root = !spec->allow_root && !options->is_set_up});
     struct spawn_request request = {
         .id = worker->id,
         .flags = SPAWN_WORKER | SPAWN_ATTACHED | (options->stdin_fd >= 0 ? SPAWN_STDIN : 0) |

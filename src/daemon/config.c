@@ -1,6 +1,7 @@
 #include "config.h"
 
 #include "config_files.h"
+#include "config_templates.h"
 #include "hutch/base/fd.h"
 #include "hutch/base/log.h"
 #include "hutch/base/memory.h"
@@ -11,6 +12,7 @@
 #include "hutch/net/link_host.h"
 #include "hutch/wire/message.h"
 #include "listen.h"
+#include "state_dir.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -39,6 +41,7 @@ static const struct field config_fields[] = {
     {"log_level", FIELD_CHOICE, .choices = log_level_names},
     {"allowed_origins", FIELD_ARRAY, .item = &origin},
     {"link_origin", FIELD_STRING, .max = 200, .rule = link_host_rule},
+    {"", FIELD_INCLUDE, .members = config_template_fields},
     {"", FIELD_INCLUDE, .members = identity_config_fields},
     {"", FIELD_INCLUDE, .members = core_config_fields},
     {0},
@@ -76,8 +79,12 @@ static int parse(const struct config_source *source, json_t **config, int *confi
     if (rc < 0 && !(rc == -ENOENT && source->optional))
         return error_set(err, rc, "read %s", source->path);
     rc = yaml_load(source->path, buffer_text(&text), text.size, config_fields, config, err);
+    if (rc < 0)
+        return rc;
+    (void)json_object_set_new(*config, CONFIG_WARNINGS_KEY, json_array());
+    rc = config_files_read(*config, source->path, err);
     if (rc == 0)
-        rc = config_files_read(*config, source->path, err);
+        rc = config_templates_read(*config, source->path, err);
     if (rc < 0)
         return rc;
     auto_buffer struct buffer json = {0};
@@ -95,9 +102,12 @@ int config_read_again(void *context, int *config_fd, uint64_t *memory_mb, struct
 {
     json_auto_t *config = NULL;
     int rc = parse(context, &config, config_fd, err);
-    if (rc == 0)
-        *memory_mb = memory_cap_mb(config);
-    return rc;
+    if (rc < 0)
+        return rc;
+    *memory_mb = memory_cap_mb(config);
+    auto_buffer struct buffer mounts = {0};
+    config_templates_list_mounts(config, &mounts);
+    return state_dir_allow_mounts(&mounts, err);
 }
 
 __attribute__((noreturn)) static void read_in_child(const struct config_source *source,
@@ -105,10 +115,13 @@ __attribute__((noreturn)) static void read_in_child(const struct config_source *
 {
     struct error err;
     json_t *config = NULL;
-    struct wire_fds fds = {.count = 1};
+    struct wire_fds fds = {.count = 2};
     struct buffer message = {0};
+    struct buffer mounts = {0};
     if (parse(source, &config, &fds.fd[0], &err) < 0)
         _exit(wire_send_error(socket_fd, 0, &err) < 0);
+    config_templates_list_mounts(config, &mounts);
+    fds.fd[1] = fd_sealed("mounts", buffer_text(&mounts), mounts.size);
     wire_begin(&message, WIRE_OK, 0);
     wire_put_string(&message, fields_string(config, "state_dir", CONFIG_DEFAULT_STATE_DIR));
     wire_put_string(&message, fields_string(config, "listen", CONFIG_DEFAULT_LISTEN));
@@ -155,7 +168,8 @@ int config_read(const struct config_source *source, const struct options *option
     settings->memory_mb = wire_get_u64(&reply);
     settings->needs_network = wire_get_u64(&reply);
     settings->config_fd = take_fd(&fds.fd[0]);
-    return 0;
+    rc = fd_read_all(fds.fd[1], &settings->mounts, SIZE_MAX);
+    return rc < 0 ? error_set(err, rc, "read the templates' mounts") : 0;
 }
 
 json_t *config_load(int config_fd)

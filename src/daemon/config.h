@@ -2,6 +2,7 @@
  * does, and hands each what it needs: plain values to the launcher, JSON to the loop. */
 #pragma once
 
+#include "hutch/base/buffer.h"
 #include "hutch/core/fields.h"
 #include "options.h"
 
@@ -20,8 +21,9 @@ struct settings {
     char *listen;
     char *cgroup; /* May be NULL. */
     uint64_t memory_mb;
-    bool needs_network; /* The loop is to make connections of its own. */
-    int config_fd;      /* For config_load(). */
+    bool needs_network;   /* The loop is to make connections of its own. */
+    struct buffer mounts; /* For state_dir_allow_mounts(). */
+    int config_fd;        /* For config_load(). */
 };
 
 struct config_source config_locate(const struct options *options);

@@ -9,6 +9,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -43,19 +44,43 @@ static int check_text(const char *path, const struct buffer *text, struct error 
     return error_hint(err, -EINVAL, "Save it in UTF-8: certificates and keys as PEM.");
 }
 
-/* Sets `key` to the file's text. A FIFO in its place must not hang the reader. */
-static int attach(json_t *object, const char *key, const char *path, size_t max_bytes,
-                  struct error *err)
+void config_files_warn(json_t *config, const char *format, ...)
 {
-    auto_buffer struct buffer text = {0};
+    char text[4096];
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(text, sizeof(text), format, arguments);
+    va_end(arguments);
+    (void)json_array_append_new(fields_get(config, CONFIG_WARNINGS_KEY), text_string(text));
+}
+
+/* A FIFO in its place must not hang the reader. */
+int config_files_load(const char *path, size_t max_bytes, struct buffer *content, struct error *err)
+{
     auto_close int fd = fd_open(AT_FDCWD, path, O_RDONLY | O_NONBLOCK | O_NOCTTY, 0);
     struct stat status;
     if (fd >= 0 && fstat(fd, &status) == 0 && !S_ISREG(status.st_mode))
         return error_refuse(err, ERROR_INVALID_ARGUMENT, "%s is not a regular file", path);
-    int rc = fd < 0 ? fd : fd_read_all(fd, &text, max_bytes);
+    int rc = fd < 0 ? fd : fd_read_all(fd, content, max_bytes);
     if (rc == -EFBIG)
         return error_refuse(err, ERROR_TOO_LARGE, "%s is over %zu bytes", path, max_bytes);
-    rc = rc < 0 ? error_set(err, rc, "read %s", path) : check_text(path, &text, err);
+    return rc < 0 ? error_set(err, rc, "read %s", path) : 0;
+}
+
+char *config_files_beside(const char *config_path, const char *name)
+{
+    return memory_format("%.*s/%s", (int)(strrchr(config_path, '/') - config_path), config_path,
+                         name);
+}
+
+/* Sets `key` to the file's text. */
+static int attach(json_t *object, const char *key, const char *path, size_t max_bytes,
+                  struct error *err)
+{
+    auto_buffer struct buffer text = {0};
+    int rc = config_files_load(path, max_bytes, &text, err);
+    if (rc == 0)
+        rc = check_text(path, &text, err);
     if (rc == 0)
         (void)json_object_set_new(object, key, text_string(text.data));
     return rc;

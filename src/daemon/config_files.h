@@ -2,10 +2,24 @@
  * checks them, and puts what they hold in the configuration, since the loop can open none. */
 #pragma once
 
+#include "hutch/base/buffer.h"
 #include "hutch/core/fields.h"
 #include "hutch/http/tls.h"
 
 extern const struct field config_tls_fields[];
+
+/* The key of an array of what was wrong, but no reason to refuse the whole configuration. */
+#define CONFIG_WARNINGS_KEY "warnings"
+
+void config_files_warn(json_t *config, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
+/* Appends all of a regular file. */
+int config_files_load(const char *path, size_t max_bytes, struct buffer *content,
+                      struct error *err);
+
+/* The path of `name` in the directory that the configuration is in. */
+char *config_files_beside(const char *config_path, const char *name);
 
 /* `path` is the configuration's own, for errors. */
 int config_files_read(json_t *config, const char *path, struct error *err);

@@ -1,5 +1,6 @@
 /* hutchd: checks the host, prepares what needs root, forks the launcher, and becomes the loop. */
 #include "config.h"
+#include "config_files.h"
 #include "embedded.h"
 #include "hutch/base/fd.h"
 #include "hutch/base/log.h"
@@ -69,6 +70,10 @@ static int check(const struct startup *startup, const struct options *options,
     const struct settings *settings = &startup->settings;
     const char *fallback = options->state_dir ? options->state_dir : CONFIG_DEFAULT_STATE_DIR;
     print_finding("a valid configuration", config_err);
+    json_auto_t *config = config_err ? NULL : config_load(settings->config_fd);
+    const json_t *warnings = fields_get(config, CONFIG_WARNINGS_KEY);
+    for (size_t i = 0; i < json_array_size(warnings); i++)
+        (void)printf("WARNING  %s\n", json_string_value(json_array_get(warnings, i)));
     unsigned missing = host_check(config_err ? fallback : settings->state_dir,
                                   config_err ? options->cgroup : settings->cgroup, print_finding);
     return missing || config_err ? EXIT_FAILURE : EXIT_SUCCESS;
@@ -92,6 +97,8 @@ static int claim_host(struct startup *startup, struct error *err)
         return fchdir(first_dir_fd) < 0 ? error_set(err, -errno, "go back to the first directory")
                                         : cgroup_tree_enter_scope(startup->argv, err);
     rc = state_dir_prepare(startup->identity, err);
+    if (rc == 0)
+        rc = state_dir_allow_mounts(&settings->mounts, err);
     return rc < 0 ? rc : take_fd(&lock_fd);
 }
 

@@ -37,6 +37,9 @@ struct reload {
 static void apply_config(struct daemon *daemon, const json_t *config)
 {
     log_set_level(fields_choice(config, "log_level", log_level_names, LOG_LEVEL_INFO));
+    const json_t *warnings = fields_get(config, CONFIG_WARNINGS_KEY);
+    for (size_t i = 0; i < json_array_size(warnings); i++)
+        log_warning("%s", json_string_value(json_array_get(warnings, i)));
     json_decref(daemon->rest.allowed_origins);
     daemon->rest.allowed_origins = json_incref(fields_get(config, "allowed_origins"));
     free(daemon->rest.link_origin);
@@ -80,7 +83,8 @@ static json_t *adopt_config(struct daemon *daemon, int config_fd)
     /* The loop was confined with no network. */
     if (config_files_need_network(config) && !config_files_need_network(daemon->config))
         (void)json_array_append_new(keys, json_string("jwks_url"));
-    json_t *reply = json_pack("{so}", "needs_restart", keys);
+    json_t *reply = json_pack("{so sO}", "needs_restart", keys, "warnings",
+                              fields_get(config, CONFIG_WARNINGS_KEY));
     core_configure(daemon->rest.core, config);
     log_info("the configuration is reloaded");
     apply_config(daemon, config);

@@ -119,6 +119,14 @@ int state_dir_prepare(struct identity loop, struct error *err)
     return 0;
 }
 
+int state_dir_allow_mounts(const struct buffer *list, struct error *err)
+{
+    int rc = list->size ? fd_replace_file(STATE_MOUNTS, 0600, list->data, list->size)
+             : unlink(STATE_MOUNTS) < 0 && errno != ENOENT ? -errno
+                                                           : 0;
+    return rc < 0 ? error_set(err, rc, "write " STATE_MOUNTS " in the state directory") : 0;
+}
+
 int state_dir_admin_key(char **key, struct error *err)
 {
     char text[512];

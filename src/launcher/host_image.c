@@ -3,12 +3,12 @@
 #include "fingerprint.h"
 #include "hutch/base/fd.h"
 #include "hutch/base/memory.h"
+#include "hutch/base/tree.h"
 #include "hutch/base/version.h"
 #include "hutch/wire/layout.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <ftw.h>
 #include <glob.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -33,6 +33,7 @@ static const struct entry {
     {"home", S_IFDIR | 0755},
     {"home/user", S_IFDIR | 0755, USER_ID},
     {"mnt", S_IFDIR | 0755},
+    {"mnt/skills", S_IFDIR | 0755},
     {"opt", S_IFDIR | 0755},
     {"proc", S_IFDIR | 0555},
     {"root", S_IFDIR | 0700},
@@ -186,20 +187,6 @@ static int fill(const char *path)
     return rc;
 }
 
-static int on_removable(const char *path, const struct stat *status, int type, struct FTW *place)
-{
-    (void)status;
-    (void)type;
-    (void)place;
-    (void)remove(path);
-    return 0;
-}
-
-static void remove_tree(const char *path)
-{
-    (void)nftw(path, on_removable, 16, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
-}
-
 /* The boot is part of the name, so a generation need not be synced to survive a power cut. */
 static char *current_generation(void)
 {
@@ -220,12 +207,12 @@ int host_image_get(char **path, struct error *err)
     auto_free char *current = current_generation();
     if (access(current, F_OK) < 0) {
         auto_free char *draft = memory_format("%s.%d", current, getpid());
-        remove_tree(draft);
+        (void)tree_remove(AT_FDCWD, draft);
         int rc = fill(draft);
         /* Another job may have made the same one meanwhile. */
         if (rc == 0 && rename(draft, current) < 0 && errno != ENOTEMPTY && errno != EEXIST)
             rc = -errno;
-        remove_tree(draft);
+        (void)tree_remove(AT_FDCWD, draft);
         if (rc < 0)
             return error_set(err, rc, "generate the image \"host\"");
     }
@@ -241,6 +228,6 @@ void host_image_prune(void)
         auto_free char *path = memory_format(STATE_IMAGES "/%s", entry->d_name);
         if (strncmp(entry->d_name, GENERATION_PREFIX, strlen(GENERATION_PREFIX)) == 0 &&
             strcmp(path, current) != 0)
-            remove_tree(path);
+            (void)tree_remove(AT_FDCWD, path);
     }
 }

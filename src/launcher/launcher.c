@@ -8,6 +8,7 @@
 #include "hutch/base/memory.h"
 #include "hutch/base/process.h"
 #include "hutch/launcher/syscalls.h"
+#include "images.h"
 #include "privileges.h"
 #include "snapshot.h"
 #include "start.h"
@@ -35,13 +36,16 @@ struct job {
     const struct launcher *launcher;
     const char *id;
     struct limits limits;
+    struct view *view;
     const char *snapshot; /* NULL for none. */
+    const char *image;
+    const struct wire_reader *rest;
     int reply_fd;
 };
 
 static int resume(const struct job *job, struct error *err)
 {
-    return start_session(&job->launcher->kit, job->id, &job->limits, job->reply_fd, err);
+    return start_session(&job->launcher->kit, job->id, &job->limits, job->view, job->reply_fd, err);
 }
 
 static int create(const struct job *job, struct error *err)
@@ -70,8 +74,10 @@ static int tear_down(const struct job *job, bool remove_disk, struct error *err)
     (void)unlink(layout_init_address(job->id).sun_path);
     snapshot_clear_draft(job->id);
     int rc = cgroup_destroy(job->launcher->kit.cgroups, job->id, err);
-    if (rc == 0 && remove_disk)
+    if (rc == 0 && remove_disk) {
         snapshot_forget_origin(job->id);
+        rc = images_remove(job->id, err);
+    }
     return answer(job, rc < 0 ? rc : disk_release(job->id, remove_disk, err));
 }
 
@@ -130,6 +136,21 @@ static int discard(const struct job *job, struct error *err)
     return answer(job, snapshot_discard(job->snapshot, err));
 }
 
+static int keep_image(const struct job *job, struct error *err)
+{
+    return answer(job, images_keep(job->id, job->image, err));
+}
+
+static int discard_image(const struct job *job, struct error *err)
+{
+    return answer(job, images_remove(job->image, err));
+}
+
+static int sweep_images(const struct job *job, struct error *err)
+{
+    return answer(job, images_sweep(job->rest, err));
+}
+
 static int reload(const struct job *job, struct error *err)
 {
     const struct launcher_options *options = job->launcher->options;
@@ -146,15 +167,22 @@ static int reload(const struct job *job, struct error *err)
     return 0;
 }
 
-enum { HAS_ID = 1 << 0, HAS_LIMITS = 1 << 1, HAS_SNAPSHOT = 1 << 2, MAY_HAVE_SNAPSHOT = 1 << 3 };
+enum {
+    HAS_ID = 1 << 0,
+    HAS_LIMITS = 1 << 1,
+    HAS_SNAPSHOT = 1 << 2,
+    MAY_HAVE_SNAPSHOT = 1 << 3,
+    HAS_VIEW = 1 << 4,
+    HAS_IMAGE = 1 << 5,
+};
 
 static const struct {
     enum launch_type type;
     unsigned fields;
     int (*run)(const struct job *job, struct error *err);
 } jobs[] = {
-    {LAUNCH_CREATE, HAS_ID | HAS_LIMITS | MAY_HAVE_SNAPSHOT, create},
-    {LAUNCH_RESUME, HAS_ID | HAS_LIMITS, resume},
+    {LAUNCH_CREATE, HAS_ID | HAS_LIMITS | HAS_VIEW | MAY_HAVE_SNAPSHOT, create},
+    {LAUNCH_RESUME, HAS_ID | HAS_LIMITS | HAS_VIEW, resume},
     {LAUNCH_LIMIT, HAS_ID | HAS_LIMITS, limit},
     {LAUNCH_STOP, HAS_ID, stop},
     {LAUNCH_REMOVE, HAS_ID, remove_session},
@@ -167,6 +195,9 @@ static const struct {
     {LAUNCH_THAW, HAS_ID, thaw},
     {LAUNCH_RESET, HAS_ID | HAS_LIMITS | MAY_HAVE_SNAPSHOT, reset},
     {LAUNCH_DISCARD, HAS_SNAPSHOT, discard},
+    {LAUNCH_KEEP_IMAGE, HAS_ID | HAS_IMAGE, keep_image},
+    {LAUNCH_DISCARD_IMAGE, HAS_IMAGE, discard_image},
+    {LAUNCH_SWEEP_IMAGES, 0, sweep_images},
 };
 
 static bool read_fields(struct job *job, struct wire_reader *request, unsigned fields)
@@ -175,9 +206,14 @@ static bool read_fields(struct job *job, struct wire_reader *request, unsigned f
         job->id = wire_get_string(request);
     if (fields & HAS_LIMITS)
         job->limits = launch_get_limits(request);
+    if (fields & HAS_VIEW)
+        launch_get_view(request, job->view);
+    if (fields & HAS_IMAGE)
+        job->image = wire_get_string(request);
     if ((fields & HAS_SNAPSHOT) || ((fields & MAY_HAVE_SNAPSHOT) && request->left))
         job->snapshot = wire_get_string(request);
     return !request->failed && (!job->id || id_matches(job->id, SESSION_ID_PREFIX)) &&
+           (!job->image || id_matches(job->image, IMAGE_ID_PREFIX)) &&
            (!job->snapshot || id_matches(job->snapshot, SNAPSHOT_ID_PREFIX));
 }
 
@@ -213,7 +249,8 @@ __attribute__((noreturn)) static void be_job(const struct launcher *launcher, in
     (void)kill(launcher_pid, SIGNAL_TAKEN);
 
     struct error err;
-    struct job job = {.launcher = launcher, .reply_fd = fds.fd[0]};
+    struct view view;
+    struct job job = {.launcher = launcher, .view = &view, .rest = &request, .reply_fd = fds.fd[0]};
     int rc = run_job(&job, &request, &err);
     if (rc < 0)
         report_failure(job.reply_fd, rc, &err);

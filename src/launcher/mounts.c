@@ -28,14 +28,25 @@ int mounts_make(const char *type, const char *const *options, unsigned attribute
     return fd < 0 ? -errno : fd;
 }
 
-int mounts_clone(const char *path, unsigned attributes)
+static int clone_at(int dir_fd, const char *path, unsigned attributes)
 {
     auto_close int fd =
-        open_tree(AT_FDCWD, path, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_RECURSIVE);
+        open_tree(dir_fd, path,
+                  OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_RECURSIVE | (*path ? 0 : AT_EMPTY_PATH));
     struct mount_attr change = {.attr_set = attributes};
     if (fd < 0 || mount_setattr(fd, "", AT_EMPTY_PATH | AT_RECURSIVE, &change, sizeof(change)) < 0)
         return -errno;
     return take_fd(&fd);
+}
+
+int mounts_clone(const char *path, unsigned attributes)
+{
+    return *path ? clone_at(AT_FDCWD, path, attributes) : -ENOENT;
+}
+
+int mounts_clone_open(int path_fd, unsigned attributes)
+{
+    return clone_at(path_fd, "", attributes);
 }
 
 int mounts_idmap(int mount_fd, int user_namespace_fd)

@@ -1,9 +1,11 @@
 #include "root.h"
 
+#include "extras.h"
 #include "hutch/base/fd.h"
 #include "hutch/base/memory.h"
 #include "hutch/launcher/mounts.h"
 #include "hutch/wire/layout.h"
+#include "images.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -41,7 +43,7 @@ static const char *const masked[] = {
     "/proc/partitions", "/proc/pressure",  "/proc/scsi",       "/proc/timer_list",
 };
 
-static void act_as(uid_t id)
+void root_act_as(uid_t id)
 {
     (void)setfsgid(id);
     (void)setfsuid(id);
@@ -65,8 +67,17 @@ int root_mount_disk(const struct disk *disk, struct error *err)
 /* Linux 6.1 takes a layer only by a path in the caller's mount namespace. */
 static int stage_layer(int mount_fd, int user_namespace_fd, const char *path)
 {
-    int rc = mount_fd < 0 ? mount_fd : mounts_idmap(mount_fd, user_namespace_fd);
+    int rc = mounts_idmap(mount_fd, user_namespace_fd);
     return rc < 0 ? rc : mounts_attach(mount_fd, AT_FDCWD, path);
+}
+
+static int clone_image(const struct root_plan *plan, struct error *err)
+{
+    auto_close int tree_fd = plan->view->image ? images_open(plan->view->image, err) : -1;
+    if (plan->view->image && tree_fd < 0)
+        return tree_fd;
+    int fd = plan->view->image ? mounts_clone_open(tree_fd, 0) : mounts_clone(plan->host_image, 0);
+    return fd < 0 ? error_set(err, fd, "mount the session's image") : fd;
 }
 
 static int mount_overlay(const struct root_plan *plan, struct error *err)
@@ -80,7 +91,9 @@ static int mount_overlay(const struct root_plan *plan, struct error *err)
         "source",       "hutch", "lowerdir", lower, "upperdir", upper, "workdir", work,
         "redirect_dir", "on",    "metacopy", "off", "index",    "off", NULL,
     };
-    auto_close int image_fd = mounts_clone(plan->image, 0);
+    auto_close int image_fd = clone_image(plan, err);
+    if (image_fd < 0)
+        return image_fd;
     int rc = stage_layer(image_fd, plan->user_namespace_fd, STAGE_IMAGE);
     if (rc == 0)
         rc = stage_layer(plan->disk_mount_fd, plan->user_namespace_fd, STAGE_DISK);
@@ -88,9 +101,9 @@ static int mount_overlay(const struct root_plan *plan, struct error *err)
         return error_set(err, rc, "map the ids of the session's layers");
     /* With an id that the layers do not map, the overlay cannot make its work directory, and it
      * then mounts read-only without a word. */
-    act_as(plan->disk->root_id);
+    root_act_as(plan->disk->root_id);
     auto_close int fd = mounts_make("overlay", options, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV);
-    act_as(0);
+    root_act_as(0);
     rc = fd < 0 ? fd : mounts_attach(fd, AT_FDCWD, STAGE_ROOT);
     return rc < 0 ? error_set(err, rc, "mount the session's overlay") : take_fd(&fd);
 }
@@ -115,7 +128,12 @@ static int attach_system(const struct root_plan *plan, int root_fd, struct error
     const unsigned inert = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV;
 
     /* /usr is not idmapped, so the files that only the host's root may read stay unreadable. */
-    int rc = attach(mounts_clone("/usr", inert | MOUNT_ATTR_RDONLY), root_fd, "usr", err);
+    int rc = plan->view->image
+                 ? 0
+                 : attach(mounts_clone("/usr", inert | MOUNT_ATTR_RDONLY), root_fd, "usr", err);
+    /* Before /proc and /dev, so that nothing can cover those. */
+    if (rc == 0)
+        rc = extras_attach(plan, root_fd, err);
     if (rc == 0)
         rc = attach(mounts_make("proc", NULL, inert | MOUNT_ATTR_NOEXEC), root_fd, "proc", err);
     return rc < 0 ? rc : attach(mounts_make("tmpfs", dev, MOUNT_ATTR_NOSUID), root_fd, "dev", err);
@@ -172,9 +190,9 @@ int root_enter(const struct root_plan *plan, struct error *err)
         return error_set(err, rc, "enter the session's root");
 
     mode_t mask = umask(0);
-    act_as(plan->disk->root_id);
+    root_act_as(plan->disk->root_id);
     rc = fill_dev(plan->disk->root_id);
-    act_as(0);
+    root_act_as(0);
     umask(mask);
     if (rc < 0)
         return error_set(err, rc, "fill the session's /dev");

@@ -7,10 +7,13 @@
 #pragma once
 
 #include "disk.h"
+#include "hutch/wire/launch.h"
 
 struct root_plan {
+    const char *id;
     const struct disk *disk;
-    const char *image;
+    const struct view *view;
+    const char *host_image; /* Its path, unless the view has an image. */
     int disk_mount_fd;
     int user_namespace_fd;
     uint32_t memory_mb;
@@ -21,3 +24,6 @@ int root_mount_disk(const struct disk *disk, struct error *err);
 
 /* Builds the filesystem and makes it the caller's root. The host's is gone afterwards. */
 int root_enter(const struct root_plan *plan, struct error *err);
+
+/* Files are made with that id from now on. */
+void root_act_as(uid_t id);

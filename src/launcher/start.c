@@ -33,7 +33,8 @@ struct start {
     const struct start_kit *kit;
     const char *id;
     const struct limits *limits;
-    const char *image;
+    const struct view *view;
+    const char *host_image;
     struct disk disk;
     int job_proc_fd;
     int job_socket_fd;
@@ -81,7 +82,12 @@ static int enter_sandbox(struct start *start, struct error *err)
         rc = cgroup_enter(start->kit->cgroups, start->id, start->fds, err);
     if (rc < 0)
         return rc;
-    struct root_plan plan = {&start->disk, start->image, disk_mount_fd, namespaces.fd[0],
+    struct root_plan plan = {start->id,
+                             &start->disk,
+                             start->view,
+                             start->host_image,
+                             disk_mount_fd,
+                             namespaces.fd[0],
                              start->limits->memory_mb};
     rc = root_enter(&plan, err);
     if (rc < 0)
@@ -158,16 +164,16 @@ static int clone_init(struct start *start, struct error *err)
 }
 
 int start_session(const struct start_kit *kit, const char *id, const struct limits *limits,
-                  int reply_fd, struct error *err)
+                  const struct view *view, int reply_fd, struct error *err)
 {
     auto_free char *image = NULL;
-    struct start start = {.kit = kit, .id = id, .limits = limits};
-    int rc = host_image_get(&image, err);
+    struct start start = {.kit = kit, .id = id, .limits = limits, .view = view};
+    int rc = view->image ? 0 : host_image_get(&image, err);
     if (rc == 0)
         rc = disk_attach(id, &start.disk, err);
     if (rc < 0)
         return rc;
-    start.image = image;
+    start.host_image = image;
     start.fds[INIT_FD_CONNECTION] = reply_fd;
     start.fds[INIT_FD_LISTENER] = listen_for_loop(&start);
     if (start.fds[INIT_FD_LISTENER] < 0)

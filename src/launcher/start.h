@@ -18,4 +18,4 @@ struct start_kit {
 /* For a job, which must exit afterwards: it ends up inside the session's namespaces. On success,
  * what remains to be said on `reply_fd` is said by the process that becomes init. */
 int start_session(const struct start_kit *kit, const char *id, const struct limits *limits,
-                  int reply_fd, struct error *err);
+                  const struct view *view, int reply_fd, struct error *err);

@@ -50,6 +50,8 @@ static const char *const migrations[] = {
     "CREATE TABLE signers ("
     "  number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, jwk TEXT NOT NULL,"
     "  created_at_ms INTEGER NOT NULL) STRICT;",
+
+    "CREATE TABLE templates (name TEXT PRIMARY KEY, fields TEXT NOT NULL) STRICT;",
 };
 
 int database_fail(sqlite3 *db, const char *doing, struct error *err)

@@ -29,7 +29,7 @@ OWNED = {
     "tenant": lambda tenant, session: tenant.name,
 }
 # Those that name something which all tenants see.
-SHARED = set()
+SHARED = {"template"}
 
 
 def access_of(operation):

@@ -142,6 +142,10 @@ def test_every_operation_succeeds_in_every_documented_way(own_daemon, monkeypatc
     call("GET", "/v1/snapshots/{snapshot}")
     call("DELETE", "/v1/snapshots/{snapshot}")
     call("POST", "/v1/prune")
+    names["template"] = "small"
+    for method in ["PUT", "GET", "DELETE"]:
+        call(method, "/v1/templates/{template}")
+    call("GET", "/v1/templates")
     names.update(tenant="acme", key=call("POST", "/v1/keys").json["id"])
     call("PUT", "/v1/tenants/{tenant}")
     for path in ["/v1/keys", "/v1/tenants", "/v1/tenants/{tenant}"]:

@@ -46,13 +46,14 @@ def test_a_reload_reports_its_outcome(own_daemon, tmp_path):
     daemon = own_daemon()
     hutch = Hutch(tmp_path, HUTCH_STATE_DIR=daemon.state)
     daemon.config_path.write_text("listen: 127.0.0.1:1\ncapacity: {max_sessions: 7}\n")
-    assert daemon.api.call("POST", "/v1/reload").ok() == {"needs_restart": ["listen"]}
+    assert daemon.api.call("POST", "/v1/reload").ok() == {
+        "needs_restart": ["listen"], "warnings": []}
     assert b'"listen" takes effect at the next start' in hutch.call("reload")[1]
     daemon.config_path.write_text("""capacity: {max_sessions: 7}
 identity_providers:
   - {name: a, issuer: a, audience: a, jwks_url: "%s/keys", tenant: a, role: agent}
 """ % daemon.url)
-    assert hutch.json("reload") == {"needs_restart": ["jwks_url"]}
+    assert hutch.json("reload") == {"needs_restart": ["jwks_url"], "warnings": []}
     daemon.config_path.write_text("capacity:\n  max_sesions: 8\n")
     daemon.api.call("POST", "/v1/reload").error(400, "invalid_argument")
     assert f"{daemon.config_path}:2:" in hutch.fails("reload")

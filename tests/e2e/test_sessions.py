@@ -26,7 +26,8 @@ def test_defaults(session):
     for varying in ["id", "created_at", "last_active_at", "state_changed_at", "usage"]:
         assert record.pop(varying)
     assert record == {
-        "name": None, "template": "default", "image": "host", "labels": {}, "env": [],
+        "name": None, "template": "default", "image": "host", "image_digest": None,
+        "skill_digests": {}, "labels": {}, "env": [],
         "user": "user", "workdir": "/workspace", "idle_timeout_s": 900, "on_idle": "stop",
         "limits": {"memory_mb": 2048, "cpus": 2, "pids": 1024, "disk_mb": 4096},
         "lifetime_s": 43200, "keep_stopped_s": 86400, "skills": [], "network": {"allow": []},

@@ -16,6 +16,7 @@ int mounts_make(const char *type, const char *const *options, unsigned attribute
 
 /* A copy of a directory's tree of mounts, attached nowhere. */
 int mounts_clone(const char *path, unsigned attributes);
+int mounts_clone_open(int path_fd, unsigned attributes);
 
 /* Ids on the mount then mean the ids of that user namespace. */
 int mounts_idmap(int mount_fd, int user_namespace_fd);

@@ -122,8 +122,9 @@ struct spawn_request {
     uint32_t head_bytes;   /* How much of each channel's start and end to keep. */
     uint32_t tail_bytes;
     /* A message of its own, read only by the child: string user, string workdir, string cwd, string
-     * script, u32 count and strings of argv, u32 count and strings of the environment. With no
-     * argv, the script is run. A variable with no "=" stays unset. */
+     * script, u32 count and strings of argv, u32 count and strings of the environment, and perhaps
+     * u32 whether uid 0 is refused. With no argv, the script is run. A variable with no "=" stays
+     * unset. */
     const char *program;
     size_t program_size;
     struct terminal_size terminal;

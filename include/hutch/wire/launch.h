@@ -6,15 +6,17 @@
 
 #include "hutch/wire/message.h"
 
+#define IMAGE_ID_PREFIX "img"
+
 enum launch_type {
-    /* string id, limits, and perhaps string snapshot. On success the socket is init's first
+    /* string id, limits, view, and perhaps string snapshot. On success the socket is init's first
      * connection, and INIT_HELLO comes in place of WIRE_OK. After a failure, LAUNCH_STOP or
      * LAUNCH_REMOVE clears what was made. */
     LAUNCH_CREATE = WIRE_FIRST_TYPE,
-    LAUNCH_RESUME, /* string id, limits. The same, on the disk that the session has. */
+    LAUNCH_RESUME, /* string id, limits, view. The same, on the disk that the session has. */
     LAUNCH_LIMIT,  /* string id, limits. */
     LAUNCH_STOP,   /* string id. Removes all of the session but its disk, whatever is left of it. */
-    LAUNCH_REMOVE, /* string id. The disk too. */
+    LAUNCH_REMOVE, /* string id. The disk too, and its draft. */
     LAUNCH_RELOAD, /* WIRE_OK brings a descriptor that holds the loop's configuration. */
     LAUNCH_PAUSE,  /* string id. Freezes its commands. */
     LAUNCH_UNPAUSE, /* string id */
@@ -30,6 +32,11 @@ enum launch_type {
      * sessions have been made from it. */
     LAUNCH_COPY,
     LAUNCH_FORK, /* The same, for one that sessions are about to be made from. */
+    /* string id, string image. For a stopped session that had a draft. The image is synced. */
+    LAUNCH_KEEP_IMAGE,
+    LAUNCH_DISCARD_IMAGE, /* string image. It may be missing. */
+    /* Any number of string image. Discards all others. No image may be kept until it is done. */
+    LAUNCH_SWEEP_IMAGES,
 };
 
 enum {
@@ -53,3 +60,31 @@ struct limits {
 void launch_put_limits(struct buffer *message, const struct limits *limits);
 /* Fails the reader if one is out of range. */
 struct limits launch_get_limits(struct wire_reader *reader);
+
+#define VIEW_SKILLS_PATH "/mnt/skills"
+#define VIEW_DRAFT_PATH "/mnt/draft"
+#define VIEW_DRAFT_TREE "root"
+
+enum { VIEW_MAX_SKILLS = 128, VIEW_MAX_MOUNTS = 32, VIEW_MAX_PATH_BYTES = 512 };
+
+struct view_mount {
+    const char *source;
+    const char *target;
+};
+
+/* What a session sees besides its own disk. */
+struct view {
+    const char *image; /* An id, or NULL for `host`. */
+    bool has_draft;
+    size_t skill_count;
+    struct view_mount skills[VIEW_MAX_SKILLS]; /* From the hex digits of a digest to a name. */
+    size_t mount_count;
+    struct view_mount mounts[VIEW_MAX_MOUNTS]; /* From a path that STATE_MOUNTS lists. */
+};
+
+/* Whether a path is absolute, and has no part that is empty, "." or "..". */
+bool launch_path_is_plain(const char *path);
+
+void launch_put_view(struct buffer *message, const struct view *view);
+/* Fails the reader if a name is not of its kind. */
+void launch_get_view(struct wire_reader *reader, struct view *view);

@@ -22,8 +22,10 @@
 #define STATE_SNAPSHOTS "snapshots" /* Copies of disks, which never change. */
 #define STATE_ORIGINS "origins"     /* For a session made from a snapshot, another link to that. */
 #define STATE_DRAFTS "drafts"       /* Copies under way. */
-#define STATE_IMAGES "images"
-#define STATE_STAGE "stage" /* Mount points, used only in private mount namespaces. */
+#define STATE_IMAGES "images" /* A tree for each image, and for each helper that unpacks one. */
+#define STATE_SKILLS STATE_LOOP "/skills" /* A directory for each version, named by its digest. */
+#define STATE_MOUNTS "mounts" /* The host's paths that templates mount, each ended by a NUL. */
+#define STATE_STAGE "stage"   /* Mount points, used only in private mount namespaces. */
 
 /* The unified hierarchy tracks and kills. Each controller is there too, or on a v1 hierarchy. */
 enum hierarchy { HIERARCHY_UNIFIED, HIERARCHY_MEMORY, HIERARCHY_PIDS, HIERARCHY_CPU };

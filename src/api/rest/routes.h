@@ -10,6 +10,7 @@ struct command_request rest_command_request(const struct rest_call *call);
 extern const struct rest_route rest_operating_routes[];
 extern const struct rest_route rest_session_routes[];
 extern const struct rest_route rest_snapshot_routes[];
+extern const struct rest_route rest_template_routes[];
 extern const struct rest_route rest_backup_routes[];
 extern const struct rest_route rest_command_routes[];
 extern const struct rest_route rest_process_routes[];

@@ -5,12 +5,17 @@
 
 #include <string.h>
 
-/* Those of the image `host`. HOME, USER and LOGNAME come from the user's account. */
-static const char *const image_variables[][2] = {
+/* Every image starts with the first two. HOME, USER and LOGNAME come from the user's account. */
+static const char *const host_variables[][2] = {
     {"PATH", "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"},
     {"LANG", "C.UTF-8"},
     {"SHELL", "/bin/bash"},
 };
+
+static size_t count_built_in(const struct program *program)
+{
+    return program->image_env ? 2 : COUNT_OF(host_variables);
+}
 
 static void add_variable(struct buffer *list, uint32_t *count, const char *name, const char *value)
 {
@@ -24,21 +29,28 @@ static void add_variable(struct buffer *list, uint32_t *count, const char *name,
     ++*count;
 }
 
+static bool is_in_any(json_t *const *layers, size_t count, const char *name)
+{
+    for (size_t i = 0; i < count; i++)
+        if (json_object_get(layers[i], name))
+            return true;
+    return false;
+}
+
 static void put_environment(struct buffer *message, const struct program *program)
 {
+    json_t *const layers[] = {program->image_env, program->session_env, program->call_env};
     auto_buffer struct buffer list = {0};
     uint32_t count = 0;
-    for (size_t i = 0; i < COUNT_OF(image_variables); i++)
-        if (!json_object_get(program->session_env, image_variables[i][0]) &&
-            !json_object_get(program->call_env, image_variables[i][0]))
-            add_variable(&list, &count, image_variables[i][0], image_variables[i][1]);
+    for (size_t i = 0; i < count_built_in(program); i++)
+        if (!is_in_any(layers, COUNT_OF(layers), host_variables[i][0]))
+            add_variable(&list, &count, host_variables[i][0], host_variables[i][1]);
     const char *name = NULL;
     const json_t *value = NULL;
-    json_object_foreach (program->session_env, name, value)
-        if (!json_object_get(program->call_env, name))
-            add_variable(&list, &count, name, json_string_value(value));
-    json_object_foreach (program->call_env, name, value)
-        add_variable(&list, &count, name, json_string_value(value));
+    for (size_t i = 0; i < COUNT_OF(layers); i++)
+        json_object_foreach (layers[i], name, value)
+            if (!is_in_any(layers + i + 1, COUNT_OF(layers) - i - 1, name))
+                add_variable(&list, &count, name, json_string_value(value));
     wire_put_u32(message, count);
     buffer_append(message, list.data, list.size);
 }
@@ -46,9 +58,10 @@ static void put_environment(struct buffer *message, const struct program *progra
 json_t *program_session_variables(const struct program *program)
 {
     json_t *variables = json_object();
-    for (size_t i = 0; i < COUNT_OF(image_variables); i++)
-        (void)json_object_set_new(variables, image_variables[i][0],
-                                  json_string(image_variables[i][1]));
+    for (size_t i = 0; i < count_built_in(program); i++)
+        (void)json_object_set_new(variables, host_variables[i][0],
+                                  json_string(host_variables[i][1]));
+    (void)json_object_update(variables, program->image_env);
     (void)json_object_update(variables, program->session_env);
     return variables;
 }
@@ -57,11 +70,14 @@ struct program program_hold(const struct session_spec *spec)
 {
     return (struct program){.user = memory_strdup(spec->user),
                             .workdir = memory_strdup(spec->workdir),
-                            .session_env = json_incref(spec->env)};
+                            .image_env = json_incref(fields_get(spec->image_facts, "env")),
+                            .session_env = json_incref(spec->env),
+                            .refuses_root = !spec->allow_root};
 }
 
 void program_release(struct program *program)
 {
+    json_decref(program->image_env);
     json_decref(program->session_env);
     free((char *)program->user);
     free((char *)program->workdir);
@@ -80,4 +96,5 @@ void program_put(struct buffer *message, const struct program *program)
     json_array_foreach (program->argv, index, argument)
         wire_put_string(message, json_string_value(argument));
     put_environment(message, program);
+    wire_put_u32(message, program->refuses_root);
 }

@@ -13,9 +13,11 @@ struct program {
     const char *cwd;
     const char *script;
     const json_t *argv;
-    /* Laid over the image's variables in this order. In the call's, null unsets one. */
+    /* Laid over each other in this order. In the call's, null unsets one. */
+    json_t *image_env; /* NULL for those of `host`. */
     json_t *session_env;
     json_t *call_env;
+    bool refuses_root;
 };
 
 /* The session's part, as copies that the thread pool may read, until program_release(). */

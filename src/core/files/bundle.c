@@ -39,6 +39,7 @@ struct bundle {
     int (*pack_item)(struct buffer *out, const json_t *item, size_t index, struct error *err);
     int input_fd;
     struct files_job *job;
+    bool is_set_up;
     bool failed;
     struct error err;
     /* One of the two. */
@@ -71,7 +72,8 @@ static void start_job(void *context)
 {
     struct bundle *bundle = context;
     const struct files_plan plan = {
-        .worker = {bundle->user, bundle->input_fd, -1, FILES_TIMEOUT_MS},
+        .worker = {bundle->user, bundle->input_fd, -1, FILES_TIMEOUT_MS,
+                   .is_set_up = bundle->is_set_up},
         .max_result_bytes = bundle->on_collected ? MAX_COLLECTION_BYTES : 0,
         .convert = bundle->on_collected ? files_result_collected : NULL,
         .on_done = on_job_done,
@@ -155,6 +157,7 @@ void bundle_prepare(struct session *session, const char *user, const char *workd
 {
     struct bundle *bundle = bundle_new(session, "root", WORKER_PREPARE, workdir, context);
     wire_put_string(&bundle->message, user ? user : session_user(session));
+    bundle->is_set_up = true;
     bundle->on_done = on_done;
     start_job(bundle);
 }

@@ -49,6 +49,8 @@ int session_patch(struct session *session, const struct actor *actor, json_t *re
         return error_refuse(err, ERROR_INVALID_ARGUMENT,
                             "\"limits.disk_mb\" is fixed when a session is made");
     int rc = spec_check_request(request, err);
+    if (rc == 0 && !auth_operates_host(actor))
+        rc = spec_check_max(&session->spec, request, err);
     if (rc == 0)
         lifecycle_request(session,
                           (struct wish){GOAL_PATCH, .patch = json_incref(request),

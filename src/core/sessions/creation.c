@@ -1,6 +1,7 @@
 #include "creation.h"
 
 #include "../snapshots/snapshots.h"
+#include "compose.h"
 #include "hutch/base/log.h"
 #include "hutch/base/memory.h"
 #include "hutch/core/bundle.h"
@@ -82,7 +83,8 @@ static void announce(const struct creation *creation, struct session *session)
     if (session->stored)
         log_info("session %s is running", session->id);
     session_audit(session, &creation->actor, "session.created",
-                  json_pack("{ss* ss* ss* sb ss so}", "name", spec->name, "snapshot",
+                  json_pack("{ss* ss ss ss* ss* sb ss so}", "name", spec->name, "template",
+                            spec->template, "image", spec_image_key(spec), "snapshot",
                             spec->snapshot, "forked_from",
                             creation->parent_id[0] ? creation->parent_id : NULL, "for_one_run",
                             !session->stored, "user", spec->user, "limits",
@@ -111,8 +113,10 @@ void creation_prepare_disk(struct session *session,
                            void (*on_done)(void *context, const struct error *err), void *context)
 {
     const struct session_spec *spec = &session->spec;
-    if (strcmp(spec->workdir, SPEC_DEFAULT_WORKDIR) == 0 &&
-        (strcmp(spec->user, SPEC_DEFAULT_USER) == 0 || strcmp(spec->user, "root") == 0))
+    const char *ready_user = fields_string(spec->image_facts, "user", SPEC_DEFAULT_USER);
+    const char *ready_workdir = fields_string(spec->image_facts, "workdir", SPEC_DEFAULT_WORKDIR);
+    if (strcmp(spec->workdir, ready_workdir) == 0 &&
+        (strcmp(spec->user, ready_user) == 0 || strcmp(spec->user, "root") == 0))
         on_done(context, NULL);
     else
         bundle_prepare(session, spec->user, spec->workdir, on_done, context);
@@ -184,33 +188,16 @@ static void on_one_made(void *context, struct session *const *sessions, const st
     single->on_done(single->context, sessions ? sessions[0] : NULL, err);
 }
 
-static int use_snapshot(struct core *core, const char *tenant, const json_t *request,
-                        struct session_spec *spec, uint64_t *size_bytes, struct error *err)
-{
-    struct snapshot_facts snapshot;
-    int rc = snapshots_find(core, tenant, spec->snapshot, &snapshot, err);
-    if (rc < 0)
-        return rc;
-    free(spec->snapshot);
-    spec->snapshot = memory_strdup(snapshot.id);
-    spec->limits.disk_mb =
-        (uint32_t)fields_integer(fields_get(request, "limits"), "disk_mb", snapshot.disk_mb);
-    *size_bytes = snapshot.size_bytes;
-    return snapshots_check_size(snapshot.disk_mb, spec->limits.disk_mb, err);
-}
-
 int session_create(struct core *core, const struct actor *actor, const json_t *request,
                    enum session_kind kind,
                    void (*on_done)(void *context, struct session *session, const struct error *err),
                    void *context, struct error *err)
 {
     uint64_t copied_bytes = 0;
-    auto_spec struct session_spec spec = spec_make(&core->defaults, request);
+    auto_spec struct session_spec spec = {0};
     int rc = auth_permit(actor, ACCESS_MANAGE, err);
     if (rc == 0)
-        rc = spec_check_request(request, err);
-    if (rc == 0 && spec.snapshot)
-        rc = use_snapshot(core, actor->tenant, request, &spec, &copied_bytes, err);
+        rc = compose_new(core, actor, request, &spec, &copied_bytes, err);
     if (rc < 0)
         return rc;
     struct single *single = memory_alloc(sizeof(*single));

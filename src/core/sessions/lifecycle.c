@@ -1,6 +1,7 @@
 #include "lifecycle.h"
 
 #include "../admission.h"
+#include "../templates/templates.h"
 #include "creation.h"
 #include "expiry.h"
 #include "hutch/base/memory.h"
@@ -87,11 +88,12 @@ static int begin_job(struct session *session, struct queued_wish *queued, struct
 
 static int admit(struct session *session, const struct wish *wish, struct error *err)
 {
-    int rc = session->phase == PHASE_NEW ? admission_check_new(session->core, err)
-                                         : admission_check(session->core, err);
+    bool is_helper = !session->tenant[0];
+    int rc = session->phase == PHASE_NEW && !is_helper ? admission_check_new(session->core, err)
+                                                       : admission_check(session->core, err);
     if (rc == 0)
         rc = quota_admit(session, &session->spec.limits, err);
-    if (rc < 0)
+    if (rc < 0 && !is_helper)
         audit_record_refusal(session->core,
                              (struct event){"session.refused", wish->actor, session->tenant,
                                             session->id, text_error(err)});
@@ -150,7 +152,9 @@ static int step_to_patched(struct session *session, struct queued_wish *queued, 
     int rc = session_check_alive(session, err);
     if (rc < 0 || queued->begun)
         return rc < 0 ? rc : commit_patch(session, queued, err);
-    queued->patched = spec_patch(&session->spec, &session->core->defaults, queued->wish.patch);
+    auto_spec struct session_spec defaults =
+        templates_defaults(session->core, session->spec.template);
+    queued->patched = spec_patch(&session->spec, &defaults, queued->wish.patch);
     rc = spec_check_size(&queued->patched, err);
     if (rc == 0 && is_up(session))
         rc = quota_admit(session, &queued->patched.limits, err);
@@ -176,8 +180,11 @@ static int step_to_snapshot(struct session *session, struct queued_wish *queued,
 {
     if (queued->begun || session->phase == PHASE_ENDED)
         return queued->begun ? 0 : session_check_alive(session, err);
+    const char *const ids[] = {queued->wish.snapshot, NULL};
     return begin_job(session, queued,
-                     (struct launch_order){queued->wish.copy, .snapshot = queued->wish.snapshot});
+                     queued->wish.copy == LAUNCH_KEEP_IMAGE
+                         ? (struct launch_order){LAUNCH_KEEP_IMAGE, .images = ids}
+                         : (struct launch_order){queued->wish.copy, .snapshot = ids[0]});
 }
 
 static void on_disk_prepared(void *context, const struct error *err)

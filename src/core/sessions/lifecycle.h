@@ -26,7 +26,8 @@ struct wish {
     void (*on_done)(void *context, const struct error *err);
     void *context;
     const struct actor *actor; /* Copied. NULL for the daemon's own. */
-    /* An id, which is copied, or NULL: the snapshot to make, or the one to start from. */
+    /* An id, which is copied, or NULL: the snapshot or image to make, or the snapshot to start
+     * from. */
     const char *snapshot;
     enum launch_type copy; /* The job that makes it, for GOAL_COPY. */
 };

@@ -163,7 +163,10 @@ int session_save(struct session *session, struct error *err)
     bool ending = session->phase >= PHASE_ENDING;
     bool leaving = session->phase == PHASE_ENDING || session->phase == PHASE_STOPPING;
     enum reason reason = leaving ? session->next_reason : session->reason;
-    json_auto_t *fields = spec_describe(&session->spec);
+    json_auto_t *fields = spec_store(&session->spec);
+    /* They have variables of their own. */
+    if (ending)
+        (void)json_object_del(fields, "services");
     auto_free char *spec = json_dumps(fields, JSON_COMPACT);
     auto_free char *env = ending ? NULL : json_dumps(session->spec.env, JSON_COMPACT);
     auto_free char *contexts =
@@ -251,12 +254,11 @@ json_t *session_describe_with(const struct session *session, const struct usage 
         (void)json_array_append_new(names, json_string(name));
     json_t *record = json_pack("{ss}", "id", session->id);
     (void)json_object_update_new(record, spec_describe(&session->spec));
-    (void)json_object_del(record, "grace_ms");
     (void)json_object_update_new(
         record,
-        json_pack("{so s[] s{s[]} s[] sn ss sb ss ss? so so so s{sI sI sI sI sI sI}}", "env", names,
-                  "skills", "network", "allow", "credentials", "volume", "tenant", session->tenant,
-                  "pooled", false, "state", session_state_names[session->state], "state_reason",
+        json_pack("{so s{s[]} s[] sn ss sb ss ss? so so so s{sI sI sI sI sI sI}}", "env", names,
+                  "network", "allow", "credentials", "volume", "tenant", session->tenant, "pooled",
+                  false, "state", session_state_names[session->state], "state_reason",
                   session->reason ? session_reason_names[session->reason] : NULL, "created_at",
                   text_time(session->created_at_ms), "last_active_at",
                   text_time(session->last_active_at_ms), "state_changed_at",

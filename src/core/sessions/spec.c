@@ -1,168 +1,9 @@
 #include "spec.h"
 
 #include "hutch/base/memory.h"
-#include "hutch/core/session.h"
-#include "hutch/wire/layout.h"
+#include "hutch/core/text.h"
 
-#include <ctype.h>
 #include <math.h>
-#include <string.h>
-
-enum {
-    MAX_LABELS = 64,
-    MAX_VARIABLES = 1000,
-    MAX_VARIABLE_BYTES = 120 * 1024,
-    MAX_ENV_BYTES = 256 * 1024,
-    MAX_TIMER_S = 10 * 365 * 86400,
-};
-
-const char *spec_name_rule(const char *text)
-{
-    for (const char *at = text; *at; at++)
-        if (!isalnum((unsigned char)*at) && (at == text || !strchr("._-", *at)))
-            return "must be letters, digits, \".\", \"_\" and \"-\", and start with a letter or "
-                   "digit";
-    return id_matches(text, SESSION_ID_PREFIX) || id_matches(text, SNAPSHOT_ID_PREFIX)
-               ? "must not have the form of an id"
-               : NULL;
-}
-
-static const char *key_rule(const char *text)
-{
-    return strchr(text, '=') ? "must not contain \"=\"" : NULL;
-}
-
-static const char *const on_idle_names[] = {"stop", "end", "pause", NULL};
-
-static const struct field map_key = {NULL, FIELD_STRING, .min = 1, .max = 256, .rule = key_rule};
-static const struct field label_value = {NULL, FIELD_STRING, .max = 1024};
-static const struct field variable_value = {NULL, FIELD_STRING, .max = MAX_VARIABLE_BYTES};
-static const struct field any_name = {NULL, FIELD_STRING, .min = 1, .max = 1024};
-
-static const struct field changeable_limit_fields[] = {
-    {"memory_mb", FIELD_INTEGER, .min = LIMIT_MIN_MEMORY_MB, .max = LIMIT_MAX_MEMORY_MB},
-    {"cpus", FIELD_NUMBER, .min = LIMIT_MIN_MILLICPUS / 1000.0,
-     .max = LIMIT_MAX_MILLICPUS / 1000.0},
-    {"pids", FIELD_INTEGER, .min = LIMIT_MIN_PIDS, .max = LIMIT_MAX_PIDS},
-    {0},
-};
-
-static const struct field limit_fields[] = {
-    {"", FIELD_INCLUDE, .members = changeable_limit_fields},
-    {"disk_mb", FIELD_INTEGER, .min = LIMIT_MIN_DISK_MB, .max = LIMIT_MAX_DISK_MB},
-    {0},
-};
-
-static const struct field network_fields[] = {
-    {"allow", FIELD_ARRAY, .item = &any_name},
-    {0},
-};
-
-static const struct field env_fields[] = {
-    {"env", FIELD_MAP, .max = MAX_VARIABLES, .key = &map_key, .item = &variable_value},
-    {0},
-};
-
-const struct field spec_identity_fields[] = {
-    {"", FIELD_INCLUDE, .members = env_fields},
-    {"user", FIELD_STRING, .min = 1, .max = 63},
-    {0},
-};
-
-const struct field spec_label_fields[] = {
-    {"labels", FIELD_MAP, .max = MAX_LABELS, .key = &map_key, .item = &label_value},
-    {0},
-};
-
-static const struct field changeable_fields[] = {
-    {"", FIELD_INCLUDE, .members = spec_label_fields},
-    {"idle_timeout_s", FIELD_INTEGER, .min = 0, .max = MAX_TIMER_S},
-    {"lifetime_s", FIELD_INTEGER, .min = 0, .max = MAX_TIMER_S},
-    {"keep_stopped_s", FIELD_INTEGER, .min = 0, .max = MAX_TIMER_S},
-    {0},
-};
-
-static const struct field starting_fields[] = {
-    {"", FIELD_INCLUDE, .members = changeable_fields},
-    {"", FIELD_INCLUDE, .members = spec_identity_fields},
-    {"workdir", FIELD_STRING, .min = 1, .max = PATH_MAX - 1, .rule = fields_absolute_rule},
-    {"limits", FIELD_OBJECT, .members = limit_fields},
-    {0},
-};
-
-const struct field spec_default_fields[] = {
-    {"", FIELD_INCLUDE, .members = starting_fields},
-    {"on_idle", FIELD_CHOICE, .choices = on_idle_names},
-    {"grace_ms", FIELD_INTEGER, .min = 0, .max = SESSION_MAX_GRACE_MS},
-    {0},
-};
-
-const struct field session_create_fields[] = {
-    {"template", FIELD_STRING, .min = 1, .max = SPEC_MAX_NAME_BYTES},
-    {"name", FIELD_STRING, .min = 1, .max = SPEC_MAX_NAME_BYTES, .rule = spec_name_rule},
-    {"image", FIELD_STRING, .min = 1, .max = 1024},
-    {"", FIELD_INCLUDE, .members = starting_fields},
-    {"on_idle", FIELD_CHOICE, .choices = on_idle_names},
-    {"skills", FIELD_ARRAY, .item = &any_name},
-    {"network", FIELD_OBJECT, .members = network_fields},
-    {"credentials", FIELD_ARRAY, .item = &any_name},
-    {"volume", FIELD_STRING, .min = 1, .max = SPEC_MAX_NAME_BYTES},
-    {"snapshot", FIELD_STRING, .min = 1, .max = SPEC_MAX_NAME_BYTES},
-    {0},
-};
-
-const struct field session_patch_fields[] = {
-    {"", FIELD_INCLUDE, .members = changeable_fields},
-    {"", FIELD_INCLUDE, .members = env_fields},
-    {"on_idle", FIELD_CHOICE, .choices = on_idle_names},
-    {"network", FIELD_OBJECT, .members = network_fields},
-    {"limits", FIELD_OBJECT, .members = limit_fields},
-    {0},
-};
-
-static bool asks_for(const json_t *object, const char *name)
-{
-    const json_t *value = fields_get(object, name);
-    return value && (!json_is_array(value) || json_array_size(value));
-}
-
-int spec_check_request(const json_t *request, struct error *err)
-{
-    static const char *const only[][2] = {{"template", "default"}, {"image", SPEC_IMAGE}};
-    static const char *const absent[] = {"skills", "credentials", "volume"};
-    for (size_t i = 0; i < COUNT_OF(only); i++) {
-        const char *name = fields_string(request, only[i][0], only[i][1]);
-        if (strcmp(name, only[i][1]) != 0)
-            return error_hint(
-                err, error_refuse(err, ERROR_NOT_FOUND, "there is no %s \"%s\"", only[i][0], name),
-                "The only one is \"%s\".", only[i][1]);
-    }
-    const char *missing =
-        asks_for(fields_get(request, "network"), "allow") ? "network.allow" : NULL;
-    for (size_t i = 0; i < COUNT_OF(absent) && !missing; i++)
-        if (asks_for(request, absent[i]))
-            missing = absent[i];
-    if (missing)
-        return error_refuse(err, ERROR_UNSUPPORTED, "this daemon does not support \"%s\"", missing);
-    return 0;
-}
-
-int spec_check_size(const struct session_spec *spec, struct error *err)
-{
-    size_t bytes = 0;
-    const char *name = NULL;
-    const json_t *value = NULL;
-    json_object_foreach (spec->env, name, value)
-        bytes += strlen(name) + json_string_length(value) + 2;
-    if (bytes > MAX_ENV_BYTES || json_object_size(spec->env) > MAX_VARIABLES)
-        return error_refuse(err, ERROR_INVALID_ARGUMENT,
-                            "a session's \"env\" is at most %d variables and %d bytes",
-                            MAX_VARIABLES, MAX_ENV_BYTES);
-    if (json_object_size(spec->labels) > MAX_LABELS)
-        return error_refuse(err, ERROR_INVALID_ARGUMENT, "a session has at most %d \"labels\"",
-                            MAX_LABELS);
-    return 0;
-}
 
 static json_t *merge(json_t *base, json_t *changes)
 {
@@ -182,9 +23,27 @@ static uint32_t get_u32(const json_t *request, const char *name, uint32_t fallba
     return (uint32_t)fields_integer(request, name, fallback);
 }
 
+static json_t *replace(json_t *base, const json_t *request, const char *name)
+{
+    json_t *value = fields_get(request, name);
+    return json_incref(value ? value : base);
+}
+
+/* A template's maximum for one limit leaves the others' as they were. */
+static json_t *merge_max(json_t *base, const json_t *request)
+{
+    if (!base || !fields_get(request, "max"))
+        return replace(base, request, "max");
+    json_t *merged = json_deep_copy(base);
+    (void)json_object_update_recursive(merged, fields_get(request, "max"));
+    return merged;
+}
+
 struct session_spec spec_make(const struct session_spec *base, const json_t *request)
 {
     static const struct session_spec built_in = {
+        .template = SPEC_DEFAULT_TEMPLATE,
+        .image = SPEC_HOST_IMAGE,
         .user = SPEC_DEFAULT_USER,
         .workdir = SPEC_DEFAULT_WORKDIR,
         .limits = {.memory_mb = 2048, .millicpus = 2000, .pids = 1024, .disk_mb = 4096},
@@ -192,6 +51,7 @@ struct session_spec spec_make(const struct session_spec *base, const json_t *req
         .lifetime_s = 43200,
         .keep_stopped_s = 86400,
         .grace_ms = 5000,
+        .allow_root = true,
     };
     if (!base)
         base = &built_in;
@@ -200,19 +60,28 @@ struct session_spec spec_make(const struct session_spec *base, const json_t *req
     return (struct session_spec){
         .name = memory_strdup(fields_string(request, "name", base->name)),
         .snapshot = memory_strdup(fields_string(request, "snapshot", base->snapshot)),
+        .template = memory_strdup(fields_string(request, "template", base->template)),
+        .image = memory_strdup(fields_string(request, "image", base->image)),
         .user = memory_strdup(fields_string(request, "user", base->user)),
         .workdir = memory_strdup(fields_string(request, "workdir", base->workdir)),
         .labels = merge(base->labels, fields_get(request, "labels")),
         .env = merge(base->env, fields_get(request, "env")),
+        .image_facts = replace(base->image_facts, request, "image_facts"),
+        .skills = replace(base->skills, request, "skills"),
+        .skill_digests = replace(base->skill_digests, request, "skill_digests"),
+        .mounts = replace(base->mounts, request, "mounts"),
+        .services = replace(base->services, request, "services"),
+        .max = merge_max(base->max, request),
         .limits = {.memory_mb = get_u32(limits, "memory_mb", base->limits.memory_mb),
                    .millicpus = (uint32_t)lround(cpus * 1000),
                    .pids = get_u32(limits, "pids", base->limits.pids),
                    .disk_mb = get_u32(limits, "disk_mb", base->limits.disk_mb)},
         .idle_timeout_s = get_u32(request, "idle_timeout_s", base->idle_timeout_s),
-        .on_idle = fields_choice(request, "on_idle", on_idle_names, (int)base->on_idle),
+        .on_idle = fields_choice(request, "on_idle", spec_on_idle_names, (int)base->on_idle),
         .lifetime_s = get_u32(request, "lifetime_s", base->lifetime_s),
         .keep_stopped_s = get_u32(request, "keep_stopped_s", base->keep_stopped_s),
         .grace_ms = get_u32(request, "grace_ms", base->grace_ms),
+        .allow_root = fields_boolean(request, "allow_root", base->allow_root),
     };
 }
 
@@ -231,7 +100,7 @@ static json_t *fill_nulls(const json_t *patch, const json_t *defaults)
 struct session_spec spec_patch(const struct session_spec *base, const struct session_spec *defaults,
                                const json_t *patch)
 {
-    json_auto_t *described = spec_describe(defaults);
+    json_auto_t *described = spec_store(defaults);
     json_auto_t *filled = fill_nulls(patch, described);
     if (fields_get(patch, "limits"))
         (void)json_object_set_new(
@@ -247,14 +116,45 @@ struct session_spec spec_patch(const struct session_spec *base, const struct ses
     return patched;
 }
 
+static json_t *find_excesses(const json_t *max, const json_t *values)
+{
+    json_t *lowered = json_object();
+    const char *name = NULL;
+    json_t *most = NULL;
+    json_object_foreach ((json_t *)max, name, most)
+        if (spec_is_past(fields_get(values, name), most))
+            (void)json_object_set(lowered, name, most);
+    return lowered;
+}
+
+struct session_spec spec_within_max(const struct session_spec *spec)
+{
+    if (!spec->max)
+        return spec_make(spec, NULL);
+    json_auto_t *values = spec_store(spec);
+    json_auto_t *lowered = find_excesses(spec->max, values);
+    (void)json_object_set_new(
+        lowered, "limits",
+        find_excesses(fields_get(spec->max, "limits"), fields_get(values, "limits")));
+    return spec_make(spec, lowered);
+}
+
 void spec_free(struct session_spec *spec)
 {
     free(spec->name);
     free(spec->snapshot);
+    free(spec->template);
+    free(spec->image);
     free(spec->user);
     free(spec->workdir);
     json_decref(spec->labels);
     json_decref(spec->env);
+    json_decref(spec->image_facts);
+    json_decref(spec->skills);
+    json_decref(spec->skill_digests);
+    json_decref(spec->mounts);
+    json_decref(spec->services);
+    json_decref(spec->max);
     *spec = (struct session_spec){0};
 }
 
@@ -266,13 +166,37 @@ json_t *spec_describe_limits(const struct limits *limits)
                      (int)limits->pids, "disk_mb", (int)limits->disk_mb);
 }
 
+const char *spec_image_key(const struct session_spec *spec)
+{
+    return fields_string(spec->image_facts, "digest", SPEC_HOST_IMAGE);
+}
+
+static json_t *describe_shared(const struct session_spec *spec)
+{
+    return json_pack(
+        "{ss? ss? ss ss sO ss ss so si ss si si so so}", "name", spec->name, "snapshot",
+        spec->snapshot, "template", spec->template, "image", spec->image, "labels", spec->labels,
+        "user", spec->user, "workdir", spec->workdir, "limits", spec_describe_limits(&spec->limits),
+        "idle_timeout_s", (int)spec->idle_timeout_s, "on_idle", spec_on_idle_names[spec->on_idle],
+        "lifetime_s", (int)spec->lifetime_s, "keep_stopped_s", (int)spec->keep_stopped_s, "skills",
+        spec->skills ? json_incref(spec->skills) : json_array(), "skill_digests",
+        spec->skill_digests ? json_incref(spec->skill_digests) : json_object());
+}
+
 json_t *spec_describe(const struct session_spec *spec)
 {
-    return json_pack("{ss? ss? ss ss sO ss ss so si ss si si si}", "name", spec->name, "snapshot",
-                     spec->snapshot, "template", "default", "image", SPEC_IMAGE, "labels",
-                     spec->labels, "user", spec->user, "workdir", spec->workdir, "limits",
-                     spec_describe_limits(&spec->limits), "idle_timeout_s",
-                     (int)spec->idle_timeout_s, "on_idle", on_idle_names[spec->on_idle],
-                     "lifetime_s", (int)spec->lifetime_s, "keep_stopped_s",
-                     (int)spec->keep_stopped_s, "grace_ms", (int)spec->grace_ms);
+    json_t *record = describe_shared(spec);
+    (void)json_object_set_new(record, "image_digest",
+                              text_string(fields_string(spec->image_facts, "digest", NULL)));
+    return record;
+}
+
+json_t *spec_store(const struct session_spec *spec)
+{
+    json_t *record = describe_shared(spec);
+    (void)json_object_update_new(
+        record, json_pack("{si sb sO* sO* sO* sO*}", "grace_ms", (int)spec->grace_ms, "allow_root",
+                          spec->allow_root, "image_facts", spec->image_facts, "mounts",
+                          spec->mounts, "services", spec->services, "max", spec->max));
+    return record;
 }

@@ -6,6 +6,7 @@
 #include "hutch/base/memory.h"
 #include "hutch/core/metrics.h"
 #include "hutch/core/web_link.h"
+#include "view.h"
 
 /* How long init gets, past the grace, to say that all is over. */
 enum { TERMINATE_SLACK_MS = 3000 };
@@ -227,11 +228,13 @@ static void on_started(void *context, struct launch_outcome *outcome, const stru
 void transition_start(struct session *session, const char *snapshot)
 {
     bool is_new = session->phase == PHASE_NEW;
+    struct view view;
+    view_of_session(session, &view);
     session->admitted_us = clock_monotonic_us();
     set_phase(session, PHASE_STARTING);
     launch(session,
            (struct launch_order){is_new ? LAUNCH_CREATE : LAUNCH_RESUME,
-                                 .limits = &session->spec.limits,
+                                 .limits = &session->spec.limits, .view = &view,
                                  .snapshot = is_new ? snapshot : NULL},
            on_started);
 }

@@ -1,4 +1,5 @@
 /* Reset and fork: giving a session a copy of another disk. */
+#include "../sessions/compose.h"
 #include "../sessions/creation.h"
 #include "hutch/base/memory.h"
 #include "hutch/core/snapshot.h"
@@ -46,6 +47,8 @@ int snapshot_reset(struct session *session, const struct actor *actor, const jso
     struct snapshot_facts snapshot = {.disk_mb = session->spec.limits.disk_mb,
                                       .size_bytes = origin_bytes(session)};
     int rc = name ? snapshots_find(session->core, session->tenant, name, &snapshot, err) : 0;
+    if (rc == 0 && name)
+        rc = snapshots_check_image(snapshot.image, &session->spec, err);
     if (rc == 0)
         rc = snapshots_check_size(snapshot.disk_mb, session->spec.limits.disk_mb, err);
     if (rc == 0)
@@ -89,27 +92,22 @@ static void on_copied(void *context, const struct error *err)
         creation_start(fork->creation, fork->snapshot);
 }
 
-static int check_fork(struct session *parent, const json_t *request,
-                      const struct session_spec *spec, size_t count, struct error *err)
+static int check_fork(const json_t *request, size_t count, struct error *err)
 {
-    if (spec->snapshot)
+    if (fields_get(request, "snapshot"))
         return error_hint(err,
                           error_refuse(err, ERROR_INVALID_ARGUMENT, "a fork has no \"snapshot\""),
                           "To start from a snapshot, create a session.");
-    if (spec->name && count > 1)
+    if (fields_get(request, "name") && count > 1)
         return error_refuse(err, ERROR_INVALID_ARGUMENT, "%zu sessions cannot share a \"name\"",
                             count);
-    int rc = spec_check_request(request, err);
-    return rc < 0 ? rc
-                  : snapshots_check_size(parent->spec.limits.disk_mb, spec->limits.disk_mb, err);
+    return 0;
 }
 
 int snapshot_fork(struct session *session, const struct actor *actor, const json_t *request,
                   struct json_callback callback, struct error *err)
 {
-    struct session_spec inherited = session->spec;
-    inherited.name = inherited.snapshot = NULL;
-    auto_spec struct session_spec spec = spec_make(&inherited, request);
+    auto_spec struct session_spec spec = {0};
     auto_free struct fork *fork = memory_alloc(sizeof(*fork));
     *fork = (struct fork){session->core, .count = (size_t)fields_integer(request, "count", 1),
                           .callback = callback};
@@ -122,7 +120,9 @@ int snapshot_fork(struct session *session, const struct actor *actor, const json
                                  on_forked,
                                  fork,
                                  (fork->count + 1) * session_usage(session).disk_bytes};
-    int rc = check_fork(session, request, &spec, fork->count, err);
+    int rc = check_fork(request, fork->count, err);
+    if (rc == 0)
+        rc = compose_fork(session, actor, request, &spec, err);
     if (rc == 0)
         rc = creation_open(session->core, &plan, &fork->creation, err);
     if (rc < 0)

@@ -113,7 +113,7 @@ static int save(struct taking *taking, struct error *err)
         .tenant = session->tenant,
         .name = fields_string(taking->request, "name", NULL),
         .session_id = session->id,
-        .image = SPEC_IMAGE,
+        .image = spec_image_key(&session->spec),
         .labels = labels,
         .disk_mb = session->spec.limits.disk_mb,
         .size_bytes = file.st_blocks * S_BLKSIZE,

@@ -12,6 +12,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/statvfs.h>
 
 json_t *snapshots_describe(const struct snapshot_row *row)
@@ -52,6 +53,7 @@ int snapshots_find(struct core *core, const char *tenant, const char *id_or_name
     json_auto_t *record = NULL;
     int rc = find_record(core, tenant, id_or_name, &record, err);
     (void)snprintf(facts->id, sizeof(facts->id), "%s", fields_string(record, "id", ""));
+    (void)snprintf(facts->image, sizeof(facts->image), "%s", fields_string(record, "image", ""));
     facts->disk_mb = (uint32_t)fields_integer(record, "disk_mb", 0);
     facts->size_bytes = (uint64_t)fields_integer(record, "size_bytes", 0);
     return rc;
@@ -67,6 +69,18 @@ int snapshots_check_size(uint32_t source_mb, uint32_t wanted_mb, struct error *e
                                    "\"limits.disk_mb\" is %u",
                                    source_mb, wanted_mb),
                       "To change a disk's size, move its files as an archive.");
+}
+
+int snapshots_check_image(const char *source, const struct session_spec *spec, struct error *err)
+{
+    if (strcmp(source, spec_image_key(spec)) == 0)
+        return 0;
+    return error_hint(err,
+                      error_refuse(err, ERROR_INVALID_ARGUMENT,
+                                   "a disk that was made on the image %s cannot be copied to a "
+                                   "session whose \"image\" is %s",
+                                   source, spec_image_key(spec)),
+                      "To change the image, move the files as an archive.");
 }
 
 void snapshots_release_room(struct core *core, uint64_t size_bytes)

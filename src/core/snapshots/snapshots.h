@@ -8,6 +8,7 @@
 
 struct snapshot_facts {
     char id[ID_SIZE];
+    char image[80]; /* As spec_image_key() gives it. */
     uint32_t disk_mb;
     uint64_t size_bytes;
 };
@@ -17,6 +18,9 @@ int snapshots_find(struct core *core, const char *tenant, const char *id_or_name
 
 /* A filesystem keeps its size when it is copied. */
 int snapshots_check_size(uint32_t source_mb, uint32_t wanted_mb, struct error *err);
+
+/* A disk holds only what differs from its image, so it fits no other. */
+int snapshots_check_image(const char *source, const struct session_spec *spec, struct error *err);
 
 /* Claims room for a copy, if the state disk can take it beside the others and keep its reserve.
  * Once the copy is over, the same size is released. */

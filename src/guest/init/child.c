@@ -30,6 +30,7 @@ struct program {
     const char *script;
     char **argv;
     char **environment;
+    bool refuses_root;
 };
 
 /* A script too long for an argument comes on descriptor 3, which is closed before it runs. */
@@ -72,6 +73,7 @@ static int read_program(const struct child_plan *plan, struct program *program, 
     program->script = wire_get_string(&reader);
     program->argv = get_strings(&reader, 0);
     program->environment = get_strings(&reader, 4);
+    program->refuses_root = reader.left && wire_get_u32(&reader);
     return reader.failed ? error_set(err, -EBADMSG, "read the command") : 0;
 }
 
@@ -160,6 +162,8 @@ static int run(const struct child_plan *plan, int *failure_fd, struct error *err
     int rc = read_program(plan, &program, err);
     if (rc == 0)
         rc = account_find(program.user, &account, err);
+    if (rc == 0 && program.refuses_root && account.uid == 0)
+        rc = error_refuse(err, ERROR_FORBIDDEN, "the session's template does not allow root");
     if (rc == 0 && plan->has_terminal)
         rc = terminal_take(account.uid, err);
     if (rc == 0)

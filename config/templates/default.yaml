@@ -1,0 +1,2 @@
+description: The host's own programs, read-only. It needs no set-up.
+image: host

@@ -1,0 +1,5 @@
+/* The data that ships with hutch: the directories `templates`, `skills` and `images`. */
+#pragma once
+
+/* The path of one of them, found from where the running program is, or NULL if it is not there. */
+char *share_directory(const char *name);

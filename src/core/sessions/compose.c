@@ -1,0 +1,138 @@
+#include "compose.h"
+
+#include "../images/images.h"
+#include "../skills/skills.h"
+#include "../snapshots/snapshots.h"
+#include "hutch/base/memory.h"
+
+#include <string.h>
+
+static void set_text(char **place, const char *text)
+{
+    char *copy = memory_strdup(text);
+    free(*place);
+    *place = copy;
+}
+
+static int find_image(struct core *core, struct session_spec *spec, struct error *err)
+{
+    json_decref(take_ptr(&spec->image_facts));
+    return strcmp(spec->image, SPEC_HOST_IMAGE) == 0
+               ? 0
+               : images_find(core, spec->image, &spec->image_facts, err);
+}
+
+static int find_skills(struct core *core, const char *tenant, struct session_spec *spec,
+                       struct error *err)
+{
+    json_decref(take_ptr(&spec->skill_digests));
+    return json_array_size(spec->skills)
+               ? skills_resolve(core, tenant, spec->skills, &spec->skill_digests, err)
+               : 0;
+}
+
+static int check_rights(const struct actor *actor, const struct session_spec *spec,
+                        const json_t *request, struct error *err)
+{
+    if (!spec->allow_root && (strcmp(spec->user, "root") == 0 || strcmp(spec->user, "0") == 0))
+        return error_hint(err,
+                          error_refuse(err, ERROR_FORBIDDEN,
+                                       "the template \"%s\" does not allow root", spec->template),
+                          "Give the session another \"user\".");
+    return auth_operates_host(actor) ? 0 : spec_check_max(spec, request, err);
+}
+
+/* The template's image may have been built anew since, and then the snapshot's own is meant. */
+static int use_snapshot(struct core *core, const char *tenant, const json_t *request,
+                        struct session_spec *spec, uint64_t *size_bytes, struct error *err)
+{
+    struct snapshot_facts snapshot;
+    int rc = snapshots_find(core, tenant, spec->snapshot, &snapshot, err);
+    if (rc < 0)
+        return rc;
+    set_text(&spec->snapshot, snapshot.id);
+    spec->limits.disk_mb =
+        (uint32_t)fields_integer(fields_get(request, "limits"), "disk_mb", snapshot.disk_mb);
+    *size_bytes = snapshot.size_bytes;
+    rc = find_image(core, spec, err);
+    if (!fields_get(request, "image") &&
+        (rc < 0 || strcmp(spec_image_key(spec), snapshot.image) != 0)) {
+        set_text(&spec->image, snapshot.image);
+        rc = find_image(core, spec, err);
+    }
+    if (rc == 0)
+        rc = snapshots_check_image(snapshot.image, spec, err);
+    return rc < 0 ? rc : snapshots_check_size(snapshot.disk_mb, spec->limits.disk_mb, err);
+}
+
+static void take_from_image(const struct session_spec *spec, const json_t *template,
+                            const json_t *request, const char *name, char **place)
+{
+    if (!fields_get(template, name) && !fields_get(request, name))
+        set_text(place, fields_string(spec->image_facts, name, *place));
+}
+
+int compose_new(struct core *core, const struct actor *actor, const json_t *request,
+                struct session_spec *spec, uint64_t *copied_bytes, struct error *err)
+{
+    const char *name = fields_string(request, "template", SPEC_DEFAULT_TEMPLATE);
+    const json_t *template = NULL;
+    int rc = spec_check_request(request, err);
+    if (rc == 0)
+        rc = templates_find(&core->templates, name, &template, err);
+    if (rc < 0)
+        return rc;
+    auto_spec struct session_spec defaults = templates_defaults(core, name);
+    *spec = spec_make(&defaults, request);
+    rc = spec->snapshot ? use_snapshot(core, actor->tenant, request, spec, copied_bytes, err)
+                        : find_image(core, spec, err);
+    if (rc < 0)
+        return rc;
+    take_from_image(spec, template, request, "user", &spec->user);
+    take_from_image(spec, template, request, "workdir", &spec->workdir);
+    rc = check_rights(actor, spec, request, err);
+    return rc < 0 ? rc : find_skills(core, actor->tenant, spec, err);
+}
+
+/* Another template brings its own rules and settings, and the disk stays the parent's. */
+static struct session_spec change_template(const struct session *parent, const json_t *template)
+{
+    const struct session_spec *defaults = &parent->core->defaults;
+    struct session_spec base = parent->spec;
+    base.mounts = base.services = NULL;
+    base.max = defaults->max;
+    base.allow_root = defaults->allow_root;
+    auto_spec struct session_spec laid = spec_make(&base, template);
+    struct session_spec changed = spec_within_max(&laid);
+    set_text(&changed.image, parent->spec.image);
+    changed.limits.disk_mb = parent->spec.limits.disk_mb;
+    return changed;
+}
+
+int compose_fork(const struct session *parent, const struct actor *actor, const json_t *request,
+                 struct session_spec *spec, struct error *err)
+{
+    struct core *core = parent->core;
+    const char *name = fields_string(request, "template", parent->spec.template);
+    const json_t *template = NULL;
+    int rc = spec_check_request(request, err);
+    if (rc == 0 && strcmp(name, parent->spec.template) != 0)
+        rc = templates_find(&core->templates, name, &template, err);
+    if (rc < 0)
+        return rc;
+    auto_spec struct session_spec inherited =
+        template ? change_template(parent, template) : spec_make(&parent->spec, NULL);
+    set_text(&inherited.name, NULL);
+    set_text(&inherited.snapshot, NULL);
+    *spec = spec_make(&inherited, request);
+    if (strcmp(spec->image, parent->spec.image) != 0)
+        rc = find_image(core, spec, err);
+    if (rc == 0)
+        rc = snapshots_check_image(spec_image_key(&parent->spec), spec, err);
+    if (rc == 0)
+        rc = snapshots_check_size(parent->spec.limits.disk_mb, spec->limits.disk_mb, err);
+    if (rc == 0)
+        rc = check_rights(actor, spec, request, err);
+    bool has_own_skills = fields_get(request, "skills") || fields_get(template, "skills");
+    return rc == 0 && has_own_skills ? find_skills(core, parent->tenant, spec, err) : rc;
+}

@@ -1,0 +1,13 @@
+/* From a checked request to a new session's spec: its template, snapshot, image and skills are
+ * looked up here, once, and the spec keeps what was found. It must be freed even after a failure.
+ */
+#pragma once
+
+#include "record.h"
+
+/* `copied_bytes` is the size of the snapshot that it starts from, if there is one. */
+int compose_new(struct core *core, const struct actor *actor, const json_t *request,
+                struct session_spec *spec, uint64_t *copied_bytes, struct error *err);
+
+int compose_fork(const struct session *parent, const struct actor *actor, const json_t *request,
+                 struct session_spec *spec, struct error *err);

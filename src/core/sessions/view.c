@@ -1,0 +1,25 @@
+#include "view.h"
+
+#include "../templates/templates.h"
+
+#include <string.h>
+
+void view_of_session(const struct session *session, struct view *view)
+{
+    const struct session_spec *spec = &session->spec;
+    view->image = fields_string(spec->image_facts, "id", NULL);
+    view->has_draft = spec->has_draft;
+    view->skill_count = view->mount_count = 0;
+    const char *name = NULL;
+    const json_t *digest = NULL;
+    json_object_foreach (spec->skill_digests, name, digest)
+        view->skills[view->skill_count++] =
+            (struct view_mount){strchr(json_string_value(digest), ':') + 1, name};
+    for (size_t i = 0; i < json_array_size(spec->mounts); i++) {
+        const json_t *mount = json_array_get(spec->mounts, i);
+        const char *source = fields_string(mount, "source", "");
+        if (templates_allow_mount(&session->core->templates, source))
+            view->mounts[view->mount_count++] =
+                (struct view_mount){source, fields_string(mount, "target", "")};
+    }
+}

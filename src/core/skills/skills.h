@@ -1,0 +1,10 @@
+/* The skills that sessions can be given. */
+#pragma once
+
+#include "../state.h"
+
+/* Fixes the versions for a new session. `wanted` is an array of "NAME" or "NAME@sha256:HEX", and
+ * the result is an object from each name to "sha256:HEX". Until no live session has that digest in
+ * its spec, the version's files must stay in STATE_SKILLS/HEX, readable by everyone. */
+int skills_resolve(struct core *core, const char *tenant, const json_t *wanted, json_t **digests,
+                   struct error *err);
