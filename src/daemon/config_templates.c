@@ -21,15 +21,28 @@ const struct field config_template_fields[] = {
     {0},
 };
 
+/* A shell's completion ends a directory with a slash. */
+static void trim_paths(json_t *mounts)
+{
+    const char *key = NULL;
+    json_t *path = NULL;
+    for (size_t i = 0; i < json_array_size(mounts); i++)
+        json_object_foreach (json_array_get(mounts, i), key, path)
+            if (json_string_value(path)[json_string_length(path) - 1] == '/')
+                (void)json_string_setn(path, json_string_value(path), json_string_length(path) - 1);
+}
+
 static int load(const char *path, const char *name, json_t **fields, struct error *err)
 {
     auto_buffer struct buffer text = {0};
     int rc = config_files_load(path, TEMPLATE_MAX_BYTES, &text, err);
     if (rc == 0)
         rc = yaml_load(path, buffer_text(&text), text.size, template_fields, fields, err);
-    if (rc == 0 && (rc = template_check(name, *fields, err)) < 0)
-        return error_wrap(err, rc, "%s", path);
-    return rc;
+    if (rc < 0)
+        return rc;
+    trim_paths(fields_get(*fields, "mounts"));
+    rc = template_check(name, *fields, err);
+    return rc < 0 ? error_wrap(err, rc, "%s", path) : 0;
 }
 
 static void add(json_t *config, const char *path, const char *name, const char *source)

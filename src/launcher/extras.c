@@ -26,25 +26,35 @@ static int open_or_make(int dir_fd, const char *name, mode_t type)
     return fd == -ENOENT ? cause : fd;
 }
 
-/* The session's root may have put something else at one of hutch's own places. That is moved aside,
- * or the session could never start again. */
-static int open_step(int dir_fd, const char *name, mode_t type, bool is_ours)
+/* The session's root may have put something else where a mount goes. That is moved aside, or the
+ * session could never start again. */
+static int open_step(int dir_fd, const char *name, mode_t type, bool may_move)
 {
     int fd = open_or_make(dir_fd, name, type);
-    if (!is_ours || (fd != -ELOOP && fd != -ENOTDIR))
+    if (!may_move || (fd != -ELOOP && fd != -ENOTDIR))
         return fd;
-    char aside[ID_SIZE];
-    id_make(aside, "moved");
+    char suffix[ID_SIZE];
+    id_make(suffix, "moved");
+    auto_free char *aside = memory_format("%.200s.%s", name, suffix);
     return renameat(dir_fd, name, dir_fd, aside) < 0 ? -errno : open_or_make(dir_fd, name, type);
 }
 
-static int make_point(int root_fd, const char *path, mode_t type, bool is_ours)
+/* Whether the session's own disk has the first `length` bytes of the path. */
+static bool is_its_own(const struct root_plan *plan, const char *path, size_t length)
+{
+    auto_free char *upper = memory_format("upper%.*s", (int)length, path);
+    auto_close int fd = fd_open_beneath(plan->disk_mount_fd, upper, O_PATH | O_NOFOLLOW);
+    return fd >= 0;
+}
+
+static int make_point(const struct root_plan *plan, int root_fd, const char *path, mode_t type)
 {
     auto_free char *copy = memory_strdup(path);
     auto_close int fd = -1;
     char *rest = copy + 1;
     for (const char *name; (name = strsep(&rest, "/"));) {
-        int next = open_step(fd < 0 ? root_fd : fd, name, rest ? S_IFDIR : type, is_ours);
+        bool may_move = is_its_own(plan, path, (size_t)(name - copy) + strlen(name));
+        int next = open_step(fd < 0 ? root_fd : fd, name, rest ? S_IFDIR : type, may_move);
         fd_close(&fd);
         if (next < 0)
             return next;
@@ -53,14 +63,13 @@ static int make_point(int root_fd, const char *path, mode_t type, bool is_ours)
     return 0;
 }
 
-static int place(const struct root_plan *plan, int mount_fd, int root_fd, const char *path,
-                 bool is_ours)
+static int place(const struct root_plan *plan, int mount_fd, int root_fd, const char *path)
 {
     struct stat top;
     if (fstat(mount_fd, &top) < 0)
         return -errno;
     root_act_as(plan->disk->root_id);
-    int rc = make_point(root_fd, path, top.st_mode, is_ours);
+    int rc = make_point(plan, root_fd, path, top.st_mode);
     root_act_as(0);
     return rc < 0 ? rc : mounts_attach(mount_fd, root_fd, path + 1);
 }
@@ -83,7 +92,7 @@ static int attach_host(const struct root_plan *plan, int root_fd, const struct v
     if (!is_allowed(mount->source))
         return error_refuse(err, ERROR_CONFLICT, "no template mounts %s any more", mount->source);
     auto_close int fd = mounts_clone(mount->source, READ_ONLY);
-    int rc = fd < 0 ? fd : place(plan, fd, root_fd, mount->target, false);
+    int rc = fd < 0 ? fd : place(plan, fd, root_fd, mount->target);
     if (rc == 0)
         return 0;
     (void)error_set(err, rc, "mount the host's %s at %s", mount->source, mount->target);
@@ -111,7 +120,7 @@ static int attach_skills(const struct root_plan *plan, int root_fd, struct error
     static const char *const options[] = {"mode", "755", "size", "4k", NULL};
     const struct view *view = plan->view;
     auto_close int fd = mounts_make("tmpfs", options, INERT);
-    int rc = fd < 0 ? fd : place(plan, fd, root_fd, VIEW_SKILLS_PATH, true);
+    int rc = fd < 0 ? fd : place(plan, fd, root_fd, VIEW_SKILLS_PATH);
     if (rc < 0)
         return error_set(err, rc, "mount " VIEW_SKILLS_PATH);
     for (size_t i = 0; i < view->skill_count; i++)
@@ -128,7 +137,7 @@ static int attach_draft(const struct root_plan *plan, int root_fd, struct error 
     auto_close int fd = mounts_clone_open(draft_fd, INERT | MOUNT_ATTR_NOEXEC);
     int rc = fd < 0 ? fd : mounts_idmap(fd, plan->user_namespace_fd);
     if (rc == 0)
-        rc = place(plan, fd, root_fd, VIEW_DRAFT_PATH, true);
+        rc = place(plan, fd, root_fd, VIEW_DRAFT_PATH);
     return rc < 0 ? error_set(err, rc, "mount the directory to unpack the image in") : 0;
 }
 

@@ -100,7 +100,11 @@ static json_t *fill_nulls(const json_t *patch, const json_t *defaults)
 struct session_spec spec_patch(const struct session_spec *base, const struct session_spec *defaults,
                                const json_t *patch)
 {
-    json_auto_t *described = spec_store(defaults);
+    /* The template may have changed since, and the session's own maximum still holds. */
+    struct session_spec bound = *defaults;
+    bound.max = base->max;
+    auto_spec struct session_spec lowered = spec_within_max(&bound);
+    json_auto_t *described = spec_store(&lowered);
     json_auto_t *filled = fill_nulls(patch, described);
     if (fields_get(patch, "limits"))
         (void)json_object_set_new(

@@ -10,22 +10,31 @@ static bool is_within(const char *path, const char *directory)
     return strncmp(path, directory, length) == 0 && (!path[length] || path[length] == '/');
 }
 
+/* The file's reader takes off a last slash. */
+static const char *check_path(const char *text, bool is_target)
+{
+    static const char *const reserved[] = {VIEW_SKILLS_PATH, "/mnt/user-data"};
+    int length = (int)strlen(text);
+    auto_free char *path =
+        memory_format("%.*s", length - (length && text[length - 1] == '/'), text);
+    if (!launch_path_is_plain(path))
+        return "must be an absolute path other than /, with no \".\", \"..\" or \"//\" in it";
+    if (is_within(path, "/proc") || is_within(path, "/sys") || is_within(path, "/dev"))
+        return "must not be in /proc, /sys or /dev";
+    for (size_t i = 0; i < COUNT_OF(reserved) && is_target; i++)
+        if (is_within(path, reserved[i]) || is_within(reserved[i], path))
+            return "must not cover or be in " VIEW_SKILLS_PATH " or /mnt/user-data";
+    return NULL;
+}
+
 static const char *source_rule(const char *text)
 {
-    if (!launch_path_is_plain(text))
-        return "must be an absolute path other than /, with no \".\", \"..\" or \"/\" at its end";
-    return is_within(text, "/proc") || is_within(text, "/sys") || is_within(text, "/dev")
-               ? "must not be in /proc, /sys or /dev"
-               : NULL;
+    return check_path(text, false);
 }
 
 static const char *target_rule(const char *text)
 {
-    static const char *const reserved[] = {VIEW_SKILLS_PATH, "/mnt/user-data"};
-    for (size_t i = 0; i < COUNT_OF(reserved); i++)
-        if (is_within(text, reserved[i]) || is_within(reserved[i], text))
-            return "must not cover or be in " VIEW_SKILLS_PATH " or /mnt/user-data";
-    return source_rule(text);
+    return check_path(text, true);
 }
 
 static const struct field mount_fields[] = {
