@@ -60,6 +60,14 @@ static int refuse_bytes(const struct file *file, const yaml_parser_t *parser, st
                        utf8 ? "UTF-8 (it may be Latin-1 or Windows-1252)" : "UTF-16");
 }
 
+/* One after a colon makes the key run on, which is noticed on that line or a later one. */
+static bool find_no_break_space(const struct file *file, size_t last_line, size_t *line)
+{
+    const unsigned char *found = memmem(file->data, file->size, ":\xc2\xa0", 3);
+    *line = found ? line_at(file, YAML_UTF8_ENCODING, (size_t)(found - file->data)) : 0;
+    return found && *line <= last_line;
+}
+
 static int refuse_syntax(const struct file *file, const yaml_parser_t *parser, struct error *err)
 {
     if (parser->error == YAML_MEMORY_ERROR)
@@ -69,6 +77,13 @@ static int refuse_syntax(const struct file *file, const yaml_parser_t *parser, s
     size_t line = parser->problem_mark.line;
     if (parser->error == YAML_SCANNER_ERROR && *parser->buffer.pointer == '\t')
         return yaml_refuse(err, file->name, line, "a tab is used to indent; YAML needs spaces");
+    if (parser->error == YAML_SCANNER_ERROR && *parser->buffer.pointer == '`')
+        return yaml_refuse(err, file->name, line,
+                           "a backtick starts this; take out a Markdown fence, or quote the value");
+    size_t earlier_line = 0;
+    if (find_no_break_space(file, line, &earlier_line))
+        return yaml_refuse(err, file->name, earlier_line,
+                           "a no-break space (U+00A0) follows a colon; YAML needs a plain space");
     if (!parser->context)
         return yaml_refuse(err, file->name, line, "%s", parser->problem);
     /* A missing colon or quote is noticed only further on, so the fault is where the token began.

@@ -87,6 +87,8 @@ static const struct example faults[] = {
     {BYTES("name: ab\nstream\n\non_idle: end\n"), "f:2: could not find expected ':'"},
     {BYTES("name: 'ab\n\n\n"), "f:1: found unexpected end of stream while scanning a quoted"},
     {BYTES("limits:\n    cpus: 1\n  memory_mb: 16\n"), "f:3: did not find expected key"},
+    {BYTES("```yaml\nname: ab\n```\n"), "f:1: a backtick starts this; take out a Markdown fence"},
+    {BYTES("name:\u00a0ab\nstream: true\n"), "f:1: a no-break space (U+00A0) follows a colon"},
     {BYTES("name: a: b\n"), "f:1: mapping values are not allowed"},
     {BYTES("\nname: *missing\n"), "f:2: found undefined alias"},
     {BYTES("name: ab\n---\nname: cd\n"), "f:2: a second document"},
