@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # The part of hutch's completion that bash and zsh share. The build adds _hutch_table, which prints
-# lines of "verb", "option" or "synopsis" and their columns, for a verb or for none.
+# lines of "verb", "option" or "synopsis" and their columns, for a verb, a family or neither.
 
 _hutch_rows() {
     _hutch_table "$1" | awk -F '\t' -v kind="$2" '$1 == kind { print $2 "\t" $4 }'
@@ -43,8 +43,8 @@ _hutch_candidates() {
             option=$1
             value=$(_hutch_value_of "$verb" "$1")
             [[ $1 != --state-dir=* ]] || state_dir=${1#*=}
-        elif [[ -z $verb ]]; then
-            verb=$1
+        elif [[ -n $(_hutch_rows "$verb" verb) ]]; then
+            [[ -z $verb && $1 == help ]] || verb=${verb:+$verb }$1
         else
             operands=$((operands + 1))
             [[ $(_hutch_operand "$verb" "$operands") != COMMAND ]] || return 0
@@ -56,14 +56,13 @@ _hutch_candidates() {
         case $value in *FILE* | *DIR* | *PATH* | *LOCAL*) echo / ;; esac
     elif [[ $1 == -* && -z $options_ended ]]; then
         _hutch_rows "$verb" option
-    elif [[ -z $verb || $verb == help ]]; then
-        _hutch_rows '' verb
     else
+        _hutch_rows "$verb" verb
         _hutch_operand "$verb" $((operands + 1)) | while read -r kind; do
             case $kind in
             SESSION) _hutch_sessions "$program" "$state_dir" '' ;;
             SOURCE | DESTINATION) _hutch_sessions "$program" "$state_dir" : && echo / ;;
-            FILE | DIR*) echo / ;;
+            FILE | DIR* | PATH) echo / ;;
             [[:lower:]]*) echo "$kind" ;;
             esac
         done

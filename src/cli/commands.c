@@ -179,8 +179,8 @@ const struct verb verb_run = {
     .summary = "Run a command in a new session, which then ends",
     .details = COMMAND_DETAILS "  hutch run 'uname -a; id'\n"
                                "  hutch run -f main.c -c a.out gcc main.c\n",
-    .groups =
-        (const struct option_group *const[]){&command_options, &run_options, &limit_options, NULL},
+    .groups = (const struct option_group *const[]){&command_options, &run_options, &content_options,
+                                                   &limit_options, NULL},
     .min_operands = 1,
     .max_operands = ANY_COUNT,
     .takes_command = true,

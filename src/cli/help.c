@@ -43,16 +43,34 @@ static void describe_all(struct buffer *out)
     buffer_append_text(out, "Usage: hutch VERB [OPTIONS] [ARGUMENTS]\n\n"
                             "Run commands in the sandboxes of a hutch daemon.\n\nVerbs:\n");
     for (const struct verb *const *verb = verbs; *verb; verb++)
-        buffer_printf(out, "  %-8s %s\n", (*verb)->name, (*verb)->summary);
+        buffer_printf(out, "  %-12s  %s\n", (*verb)->name, (*verb)->summary);
     describe_group(out, &common_options);
     buffer_append_text(out, footer);
+}
+
+static void describe_family(struct buffer *out, const char *family)
+{
+    buffer_printf(out, "Usage: hutch %s VERB [OPTIONS] [ARGUMENTS]\n\nVerbs:\n", family);
+    for (const struct verb *const *verb = verbs; *verb; verb++) {
+        const char *word = verbs_second_word(*verb, family);
+        if (word)
+            buffer_printf(out, "  %-6s  %s\n", word, (*verb)->summary);
+    }
+    buffer_printf(out, "\nSee 'hutch %s VERB --help' for the options of a verb.\n", family);
 }
 
 int help_print(const struct verb *verb, struct error *err)
 {
     auto_buffer struct buffer text = {0};
-    if (verb)
-        describe_verb(&text, verb);
+    describe_verb(&text, verb);
+    return output_write(text.data, text.size, err);
+}
+
+int help_list(const char *family, struct error *err)
+{
+    auto_buffer struct buffer text = {0};
+    if (family)
+        describe_family(&text, family);
     else
         describe_all(&text);
     return output_write(text.data, text.size, err);

@@ -3,5 +3,7 @@
 
 #include "verbs.h"
 
-/* The help of one verb or, given NULL, of the whole command. */
 int help_print(const struct verb *verb, struct error *err);
+
+/* The help of a family of verbs or, given NULL, of the whole command. */
+int help_list(const char *family, struct error *err);

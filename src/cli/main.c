@@ -4,6 +4,7 @@
 #include "output.h"
 #include "verbs.h"
 
+#include "hutch/base/memory.h"
 #include "hutch/base/version.h"
 
 #include <fcntl.h>
@@ -41,36 +42,53 @@ static int check_operands(const struct verb *verb, const struct arguments *argum
     return 0;
 }
 
-/* Sets `verb` as soon as it is known, so that a usage error can point to its help. */
-static int parse(struct arguments *arguments, const struct verb **verb, int argc, char **argv,
+/* What the words have named so far. A usage error points to its help. */
+struct choice {
+    const char *family;
+    const struct verb *verb;
+};
+
+/* Drops the first operand, and parses the rest as far as the next one. */
+static int advance(struct arguments *arguments, struct error *err)
+{
+    return options_parse(arguments, NULL, 1, arguments->operand_count, arguments->operands, err);
+}
+
+static int parse(struct arguments *arguments, struct choice *choice, int argc, char **argv,
                  struct error *err)
 {
     int rc = options_parse(arguments, NULL, 1, argc, argv, err);
+    if (rc >= 0 && arguments->operand_count && strcmp(arguments->operands[0], "help") == 0) {
+        (void)json_object_set_new(arguments->values, "help", json_true());
+        rc = advance(arguments, err);
+    }
+    if (rc >= 0 && arguments->operand_count && verbs_is_family(arguments->operands[0])) {
+        choice->family = arguments->operands[0];
+        rc = advance(arguments, err);
+    }
     if (rc < 0 || !arguments->operand_count)
         return rc;
     char **words = arguments->operands;
-    int count = arguments->operand_count;
-    if (strcmp(words[0], "help") == 0) {
-        (void)json_object_set_new(arguments->values, "help", json_true());
-        words++;
-        if (!--count)
-            return 0;
-    }
-    *verb = verbs_find(words[0]);
-    if (!*verb)
-        return usage_refuse(err, "unknown verb '%s'", words[0]);
-    int last_operand = (*verb)->takes_command ? (*verb)->min_operands : 0;
-    return options_parse(arguments, (*verb)->groups, last_operand, count, words, err);
+    auto_free char *name =
+        choice->family ? memory_format("%s %s", choice->family, words[0]) : memory_strdup(words[0]);
+    const struct verb *verb = choice->verb = verbs_find(name);
+    if (!verb)
+        return usage_refuse(err, "unknown verb '%s'", name);
+    int last_operand = verb->takes_command ? verb->min_operands : 0;
+    return options_parse(arguments, verb->groups, last_operand, arguments->operand_count, words,
+                         err);
 }
 
-static int dispatch(const struct verb *verb, const struct arguments *arguments, struct error *err)
+static int dispatch(const struct choice *choice, const struct arguments *arguments,
+                    struct error *err)
 {
+    const struct verb *verb = choice->verb;
     if (options_flag(arguments, "help"))
-        return help_print(verb, err);
+        return verb ? help_print(verb, err) : help_list(choice->family, err);
     if (options_flag(arguments, "version"))
         return print_version(arguments, err);
     if (!verb)
-        return help_print(NULL, err) < 0 ? -EIO : EXIT_USAGE;
+        return help_list(choice->family, err) < 0 ? -EIO : EXIT_USAGE;
     int rc = check_operands(verb, arguments, err);
     if (rc < 0)
         return rc;
@@ -90,13 +108,13 @@ int main(int argc, char **argv)
     hold_standard_descriptors();
     struct error err = {0};
     struct arguments arguments = {.values = json_object()};
-    const struct verb *verb = NULL;
-    int rc = parse(&arguments, &verb, argc, argv, &err);
+    struct choice choice = {0};
+    int rc = parse(&arguments, &choice, argc, argv, &err);
     if (rc >= 0)
-        rc = dispatch(verb, &arguments, &err);
+        rc = dispatch(&choice, &arguments, &err);
+    const char *topic = choice.verb ? choice.verb->name : choice.family;
     if (rc == USAGE_FAILURE && !err.hint[0])
-        (void)error_hint(&err, rc, "See 'hutch %s%s--help'.", verb ? verb->name : "",
-                         verb ? " " : "");
+        (void)error_hint(&err, rc, "See 'hutch %s%s--help'.", topic ? topic : "", topic ? " " : "");
     if (rc < 0 && (!options_flag(&arguments, "json") || output_json_failure(&err) < 0))
         output_failure(&err);
     options_free(&arguments);

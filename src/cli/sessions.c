@@ -3,6 +3,17 @@
 #include "tally.h"
 #include "verbs.h"
 
+const struct option_group content_options = {
+    "What it has",
+    (const struct option_row[]){
+        {"template", 't', OPTION_TEXT, "session.template", "TEMPLATE",
+         "Take what is not given from this template"},
+        {"image", 0, OPTION_TEXT, "session.image", "IMAGE", "An image's name or digest"},
+        {"skill", 0, OPTION_LIST, "session.skills", "SKILL", "A skill, in place of the template's"},
+        {0},
+    },
+};
+
 const struct option_group limit_options = {
     "Limits (the daemon has a default for each)",
     (const struct option_row[]){
@@ -178,8 +189,8 @@ const struct verb verb_new = {
     .summary = "Make a session and print its id",
     .details = "A SIZE is like 512m or 2g, and a DURATION like 30s, 5m, 2h or 1d.\n\n"
                "  hutch new --name work --memory 512m\n",
-    .groups = (const struct option_group *const[]){&new_options, &start_options, &limit_options,
-                                                   &timer_options, NULL},
+    .groups = (const struct option_group *const[]){&new_options, &content_options, &start_options,
+                                                   &limit_options, &timer_options, NULL},
     .run = new_main,
 };
 

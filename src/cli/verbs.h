@@ -10,7 +10,7 @@ enum { EXIT_USAGE = 2, EXIT_HUTCH = 125 };
 enum { ANY_COUNT = -1 };
 
 struct verb {
-    const char *name;
+    const char *name;     /* One word, or a family's word, a space and a second word. */
     const char *synopsis; /* What follows the name. */
     const char *summary;
     const char *details;
@@ -28,6 +28,10 @@ extern const struct verb *const verbs[];
 
 const struct verb *verbs_find(const char *name);
 
+/* The verb's second word if its first is `family`, and otherwise NULL. */
+const char *verbs_second_word(const struct verb *verb, const char *family);
+bool verbs_is_family(const char *word);
+
 extern const struct verb verb_run, verb_exec, verb_new, verb_ls, verb_cp, verb_stop, verb_resume,
     verb_rm, verb_down, verb_ps, verb_logs, verb_sh, verb_ports, verb_link, verb_unlink;
 extern const struct verb verb_events, verb_audit;
@@ -38,8 +42,10 @@ extern const struct verb verb_fork, verb_pause, verb_snapshot, verb_snapshots, v
 extern const struct verb verb_key, verb_keys, verb_revoke, verb_tenant, verb_tenants, verb_token,
     verb_rotate;
 
+extern const struct verb verb_template_ls;
+
 extern const struct verb verb_drain, verb_reload;
 extern const struct verb verb_backup, verb_restore;
 
-/* The limits of a new session, in the object "session". */
-extern const struct option_group limit_options;
+/* What a new session has installed, and its limits, in the object "session". */
+extern const struct option_group content_options, limit_options;

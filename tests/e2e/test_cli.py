@@ -17,6 +17,7 @@ from web import Way, start_server
 
 VERBS = ["run", "exec", "new", "ls", "cp", "sh", "ps", "logs", "ports", "link", "unlink",
          "pause", "stop", "resume", "fork", "snapshot", "snapshots", "reset", "prune", "rm",
+         "template ls",
          "key", "keys", "revoke", "tenant", "tenants", "token", "rotate", "events", "audit",
          "backup", "restore", "drain", "reload", "down"]
 NOBODY = 65534
@@ -35,16 +36,39 @@ def lonely(tmp_path):
 
 def test_help_and_docs_cover_every_verb_and_option(lonely):
     overall = lonely.ok("--help")
-    assert re.findall(r"^  ([a-z]+) ", overall, re.M) == VERBS
+    assert re.findall(r"^  ([a-z]+(?: [a-z]+)?)  ", overall, re.M) == VERBS
     assert all(word in overall for word in ["/var/lib/hutch", "HUTCH_URL", "HUTCH_KEY", "125"])
     assert lonely.call(code=2)[0].decode() == overall == lonely.ok("help")
     docs = (ROOT / "docs/cli.md").read_text()
     for verb in VERBS:
-        text = lonely.ok(verb, "--help")
-        assert text.startswith(f"Usage: hutch {verb} ") and text == lonely.ok("help", verb)
+        text = lonely.ok(*verb.split(), "--help")
+        assert text.startswith(f"Usage: hutch {verb} ")
+        assert text == lonely.ok("help", *verb.split())
         assert f"hutch {verb} " in docs
         for option in re.findall(r"^  (?:-\w,|   ) (--[\w-]+)", text, re.M):
             assert re.search(rf"`{option}[ `]", docs), option
+
+
+def test_a_family_lists_its_verbs(lonely):
+    for family in {verb.split()[0] for verb in VERBS if " " in verb}:
+        text = lonely.ok(family, "--help")
+        assert lonely.call(family, code=2)[0].decode() == text == lonely.ok("help", family)
+        listed = [f"{family} {word}" for word in re.findall(r"^  ([a-z]+)  ", text, re.M)]
+        assert listed == [verb for verb in VERBS if verb.startswith(family + " ")]
+        assert f"See 'hutch {family} --help'" in lonely.fails(family, "frob", code=2)
+
+
+def test_templates_are_listed_and_chosen(hutch, api):
+    api.call("PUT", "/v1/templates/loud", {"description": "Shouts", "env": {"TONE": "loud"}}).ok()
+    try:
+        assert re.search(r"^loud +api +host +Shouts$", hutch.ok("template", "ls"), re.M)
+        assert "loud" in [each["name"] for each in hutch.json("template", "ls")["templates"]]
+        assert hutch.ok("run", "-t", "loud", "echo $TONE") == "loud\n"
+        assert hutch.json("new", "--template", "loud")["template"] == "loud"
+    finally:
+        api.call("DELETE", "/v1/templates/loud")
+    assert "absent" in hutch.fails("run", "--image", "absent", "true")
+    assert "absent" in hutch.fails("new", "--skill", "absent")
 
 
 def test_version(lonely, api):
@@ -55,6 +79,8 @@ def test_version(lonely, api):
 
 @pytest.mark.parametrize("words, message", [
     (["frob"], "unknown verb 'frob'"),
+    (["template", "frob"], "unknown verb 'template frob'"),
+    (["template", "ls", "extra"], "unexpected argument 'extra'"),
     (["ls", "--frob=1"], "unknown option --frob"),
     (["ls", "-z"], "unknown option -z"),
     (["ls", "--all=1"], "--all takes no value"),

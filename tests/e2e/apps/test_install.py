@@ -120,9 +120,10 @@ def test_the_manual_pages_name_every_verb_option_and_key(place):
 
     hutch, page = place / "prefix/bin/hutch", render("hutch")
     listed = run(hutch, "--help").stdout.split("Verbs:\n")[1].split("\n\n")[0]
-    for verb in [line.split()[0] for line in listed.splitlines()]:
+    for verb in [line.split("  ")[1] for line in listed.splitlines()]:
         section = re.search(rf"^   hutch {verb}\b.*?(?=^   hutch |^\S)", page, re.M | re.S)[0]
-        assert [name for name in options(hutch, verb) - options(hutch) if name not in section] == []
+        own = options(hutch, *verb.split()) - options(hutch)
+        assert [name for name in own if name not in section] == []
     page = render("hutchd")
     assert [name for name in options(place / "prefix/sbin/hutchd") if name not in page] == []
     keys = yaml.safe_load(re.sub(r"(?m)^#(?! \S|$)", "", (ROOT / "config/hutch.yaml").read_text()))
@@ -146,6 +147,8 @@ def test_completion(place, installed, tmp_path, shell):
     (tmp_path / "notes.txt").touch()
     for line, word in [("hutch dra", "drain"), ("hutch --json drain --of", "--off"),
                        ("hutch exec -u root wo", "work"), ("hutch stop a b wo", "work"),
+                       ("hutch templ", "template"), ("hutch help template l", "ls"),
+                       ("hutch template ls --jso", "--json"),
                        ("hutch cp not", "notes.txt"), ("hutch cp notes.txt wo", "work:"),
                        ("hutch run -f not", "notes.txt"), ("hutch exec work ls --jso", None)]:
         script = {"bash": BASH, "zsh": ZSH}[shell]
