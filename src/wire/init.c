@@ -198,6 +198,58 @@ struct context_report init_get_context(struct wire_reader *reader)
     return report;
 }
 
+void init_put_service(struct buffer *message, const struct service_definition *definition)
+{
+    wire_put_string(message, definition->name);
+    wire_put_string(message, definition->process_id);
+    wire_put_bytes(message, definition->program.data, definition->program.size);
+    wire_put_u32(message, definition->check);
+    wire_put_u32(message, definition->port);
+    wire_put_string(message, definition->path);
+    wire_put_bytes(message, definition->check_program.data, definition->check_program.size);
+    wire_put_u32(message, definition->timeout_ms);
+    wire_put_u32(message, definition->restart);
+    wire_put_u32(message, definition->delay_ms);
+    wire_put_u32(message, definition->max_restarts);
+}
+
+struct service_definition init_get_service(struct wire_reader *reader)
+{
+    struct service_definition definition = {.name = get_name(reader)};
+    definition.process_id = wire_get_string(reader);
+    definition.program.data = wire_get_bytes(reader, &definition.program.size);
+    definition.check = get_below(reader, CHECK_KIND_COUNT);
+    definition.port = get_below(reader, UINT16_MAX + 1);
+    definition.path = wire_get_string(reader);
+    definition.check_program.data = wire_get_bytes(reader, &definition.check_program.size);
+    definition.timeout_ms = wire_get_u32(reader);
+    definition.restart = get_below(reader, RESTART_POLICY_COUNT);
+    definition.delay_ms = get_below(reader, SERVICE_MAX_DELAY_MS + 1);
+    definition.max_restarts = wire_get_u32(reader);
+    return definition;
+}
+
+void init_put_service_report(struct buffer *message, const struct service_report *report)
+{
+    wire_put_string(message, report->name);
+    wire_put_string(message, report->process_id);
+    wire_put_u32(message, report->state);
+    wire_put_u32(message, report->pid);
+    wire_put_u32(message, report->restarts);
+    wire_put_string(message, report->failure);
+}
+
+struct service_report init_get_service_report(struct wire_reader *reader)
+{
+    struct service_report report = {.name = get_name(reader)};
+    report.process_id = wire_get_string(reader);
+    report.state = get_below(reader, SERVICE_STATE_COUNT);
+    report.pid = wire_get_u32(reader);
+    report.restarts = wire_get_u32(reader);
+    report.failure = wire_get_string(reader);
+    return report;
+}
+
 bool init_report_is_whole(const struct process_report *report)
 {
     for (int channel = 0; channel < CELL_CHANNEL_COUNT; channel++)

@@ -22,6 +22,7 @@ enum {
     INIT_MAX_WAITING_INPUTS = 64,
     INIT_LABEL_SIZE = 101,
     INIT_MAX_CONTEXTS = 64,
+    INIT_MAX_SERVICES = 16,
     CONTEXT_NAME_SIZE = 65, /* Of its language and its user too. */
     CELL_MAX_RESULTS_BYTES = 8 * 1024 * 1024,
     CELL_START_MS = 60000,    /* For an interpreter to come up. */
@@ -86,6 +87,11 @@ enum init_type {
     /* u32 family, u32 port, and a message socket. The answer is u32 errno. If that is 0, a TCP
      * socket that is connecting to the port on loopback has been sent there, with a WIRE_OK. */
     INIT_CONNECT = 64,
+    /* A sealed file with u32 count and that many service_definitions, which an init that has
+     * services ignores. Answered once all have been ready, with an empty string; or once one has
+     * failed to get ready, with string name, string failure, and bytes from its output's end. */
+    INIT_START_SERVICES,
+    INIT_SERVICES, /* The answer is u32 count, and that many service_reports. */
 };
 
 #define INIT_WAIT_FOREVER UINT64_MAX
@@ -209,6 +215,50 @@ struct context_report {
     uint32_t queued;
 };
 
+enum check_kind { CHECK_NONE, CHECK_PORT, CHECK_PATH, CHECK_COMMAND, CHECK_KIND_COUNT };
+
+enum restart_policy { RESTART_ALWAYS, RESTART_ON_FAILURE, RESTART_NEVER, RESTART_POLICY_COUNT };
+
+enum { SERVICE_MAX_DELAY_MS = 30000 };
+
+struct service_program {
+    const char *data; /* As a spawn_request's. */
+    size_t size;
+};
+
+struct service_definition {
+    const char *name;
+    const char *process_id; /* Of every run. */
+    struct service_program program;
+    enum check_kind check;
+    uint32_t port;
+    const char *path;
+    struct service_program check_program; /* Only a CHECK_COMMAND has one. */
+    uint32_t timeout_ms;
+    enum restart_policy restart;
+    uint32_t delay_ms;
+    uint32_t max_restarts;
+};
+
+enum service_state {
+    SERVICE_WAITING, /* For the one before it. */
+    SERVICE_STARTING,
+    SERVICE_READY,
+    SERVICE_RESTARTING,
+    SERVICE_EXITED,
+    SERVICE_FAILED,
+    SERVICE_STATE_COUNT,
+};
+
+struct service_report {
+    const char *name;
+    const char *process_id; /* Empty until it has run. */
+    enum service_state state;
+    uint32_t pid; /* 0 unless it runs. */
+    uint32_t restarts;
+    const char *failure; /* The last one, as words that follow its name; or empty. */
+};
+
 /* Each getter fails the reader if a field is out of range. */
 void init_put_size(struct buffer *message, struct terminal_size size);
 struct terminal_size init_get_size(struct wire_reader *reader);
@@ -225,6 +275,10 @@ void init_put_cell_report(struct buffer *message, const struct process_report *r
 void init_get_cell_report(struct wire_reader *reader, struct process_report *report);
 void init_put_context(struct buffer *message, const struct context_report *report);
 struct context_report init_get_context(struct wire_reader *reader);
+void init_put_service(struct buffer *message, const struct service_definition *definition);
+struct service_definition init_get_service(struct wire_reader *reader);
+void init_put_service_report(struct buffer *message, const struct service_report *report);
+struct service_report init_get_service_report(struct wire_reader *reader);
 
 /* Whether the process has ended and the report carries all that it wrote. */
 bool init_report_is_whole(const struct process_report *report);

@@ -1,6 +1,7 @@
 #include "lifecycle.h"
 
 #include "../admission.h"
+#include "../services/services.h"
 #include "../templates/templates.h"
 #include "creation.h"
 #include "expiry.h"
@@ -22,11 +23,17 @@ enum reset_stage {
     RESET_DONE,
 };
 
+/* A wish that starts a session again waits for its services. Those of a new one are its creation's
+ * business, since a failure then undoes it. */
+enum services_stage { SERVICES_NOT_DUE, SERVICES_DUE, SERVICES_AWAITED };
+
 struct queued_wish {
     struct list link;
     struct wish wish; /* With copies of its own of the actor and the snapshot. */
     bool begun;       /* The launcher has been given its job. */
     enum reset_stage reset;
+    enum services_stage services;
+    struct services_start *services_start;
     struct session_spec patched;
     struct error *err; /* Set if the transition that was made for it failed. */
 };
@@ -100,10 +107,46 @@ static int admit(struct session *session, const struct wish *wish, struct error 
     return rc;
 }
 
-static int step_to_running(struct session *session, const struct wish *wish, struct error *err)
+static void stop_awaiting_services(struct session *session)
 {
-    if (session->phase == PHASE_RUNNING)
+    first_wish(session)->services = SERVICES_NOT_DUE;
+    settle_soon(session);
+}
+
+/* A service that fails does not fail the wish, or the session's files would be out of reach. */
+static void on_services_started(void *context, const struct error *err)
+{
+    struct session *session = context;
+    if (err && !session->guest.link)
+        wishes_fail_first(session, err);
+    stop_awaiting_services(session);
+}
+
+static int step_past_services(struct session *session, struct queued_wish *queued)
+{
+    if (queued->services == SERVICES_NOT_DUE || !json_array_size(session->spec.services))
         return 0;
+    queued->services_start = services_start(session, on_services_started, session);
+    queued->services = SERVICES_AWAITED;
+    return 1;
+}
+
+/* A stop or an end does not wait for services to get ready. */
+static void hurry_past_services(struct session *session)
+{
+    struct queued_wish *first = first_wish(session);
+    if (!first || first->services != SERVICES_AWAITED ||
+        !(wishes_include(session, GOAL_STOP) || wishes_include(session, GOAL_END)))
+        return;
+    services_abandon(first->services_start);
+    stop_awaiting_services(session);
+}
+
+static int step_to_running(struct session *session, struct queued_wish *queued, struct error *err)
+{
+    const struct wish *wish = &queued->wish;
+    if (session->phase == PHASE_RUNNING)
+        return step_past_services(session, queued);
     if (session->phase == PHASE_PAUSED) {
         transition_adjust(session, (struct launch_order){LAUNCH_UNPAUSE}, REASON_NONE);
         return 1;
@@ -114,6 +157,7 @@ static int step_to_running(struct session *session, const struct wish *wish, str
     int rc = admit(session, wish, err);
     if (rc < 0)
         return rc;
+    queued->services = session->phase == PHASE_NEW ? SERVICES_NOT_DUE : SERVICES_DUE;
     transition_start(session, wish->snapshot);
     return 1;
 }
@@ -193,6 +237,7 @@ static void on_disk_prepared(void *context, const struct error *err)
     if (err)
         wishes_fail_first(session, err);
     first_wish(session)->reset = RESET_DONE;
+    first_wish(session)->services = SERVICES_DUE;
     settle_soon(session);
 }
 
@@ -203,7 +248,7 @@ static int step_to_reset(struct session *session, struct queued_wish *queued, st
         return session_check_alive(session, err);
     int rc = queued->reset == RESET_NEW && !is_up(session) ? admit(session, wish, err) : 0;
     if (rc < 0 || queued->reset == RESET_DONE)
-        return rc;
+        return rc < 0 ? rc : step_past_services(session, queued);
     if (queued->reset == RESET_NEW && is_up(session)) {
         queued->reset = RESET_ADMITTED;
         transition_leave(session, PHASE_STOPPING, REASON_REQUESTED, 0);
@@ -229,10 +274,12 @@ static int step_to_reset(struct session *session, struct queued_wish *queued, st
 static int step(struct session *session, struct queued_wish *queued, struct error *err)
 {
     const struct wish *wish = &queued->wish;
+    if (queued->services == SERVICES_AWAITED)
+        return 1;
     switch (wish->goal) {
     case GOAL_USE:
     case GOAL_RESUME:
-        return step_to_running(session, wish, err);
+        return step_to_running(session, queued, err);
     case GOAL_PATCH:
         return step_to_patched(session, queued, err);
     case GOAL_PAUSE:
@@ -274,6 +321,7 @@ void wishes_settle(struct session *session)
         free(first->err);
         free(first);
     }
+    hurry_past_services(session);
     session_release(session);
 }
 

@@ -1,5 +1,6 @@
 #include "transitions.h"
 
+#include "../services/services.h"
 #include "expiry.h"
 #include "hutch/base/clock.h"
 #include "hutch/base/log.h"
@@ -302,6 +303,7 @@ int lifecycle_reconnect(struct session *session, bool frozen)
         return rc;
     note_frozen(session, frozen, REASON_REQUESTED);
     set_phase(session, frozen ? PHASE_PAUSED : PHASE_RUNNING);
+    services_ensure(session);
     return 0;
 }
 

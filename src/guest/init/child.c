@@ -6,6 +6,7 @@
 #include "hutch/base/fd.h"
 #include "hutch/base/memory.h"
 #include "hutch/wire/init.h"
+#include "readiness.h"
 #include "terminal.h"
 
 #include <errno.h>
@@ -172,6 +173,8 @@ static int run(const struct child_plan *plan, int *failure_fd, struct error *err
         rc = enter_directory(&program, is_worker, err);
     if (rc != 0 || !program.environment)
         return rc;
+    if (plan->check)
+        _exit(readiness_holds(plan->check) ? EXIT_SUCCESS : EXIT_FAILURE);
 
     set_default(program.environment, "HOME", account.home);
     set_default(program.environment, "USER", account.name);
@@ -189,6 +192,8 @@ static int run(const struct child_plan *plan, int *failure_fd, struct error *err
     if (!program.argv[0])
         return exec_script(program.script, err);
     execvp(program.argv[0], program.argv);
+    if (plan->is_service)
+        return error_set(err, -errno, "cannot run %s", program.argv[0]);
     cannot_run(program.argv[0]);
 }
 

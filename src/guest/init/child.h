@@ -12,7 +12,9 @@ struct child_plan {
     int socket_fd; /* A worker's or a driver's. Like the next two, -1 for a command. */
     int worker_program_fd;
     int results_fd;
-    const char *language; /* Set for a driver. */
+    const char *language;          /* Set for a driver. */
+    bool is_service;               /* Then a program that cannot be run is a failure to start. */
+    const struct readiness *check; /* If set, it is made in the place of the exec. */
     /* If it cannot start for a reason that is the request's fault, a WIRE_ERROR is written here.
      * A program that cannot be run is reported as a shell would. */
     int failure_fd;

@@ -23,6 +23,7 @@ struct init {
     uint32_t id_hashes[INIT_MAX_PROCESSES]; /* The first `process_count`, in no order. */
     size_t log_bytes;
     struct list contexts;
+    struct services *services; /* NULL if it has none. */
     struct list waiters;
     size_t waiter_count;
     size_t waiting_inputs;

@@ -69,3 +69,12 @@ const char *log_ring_read(const struct log_ring *log, uint64_t *offset, size_t *
     *size = number_min(end - *offset, log->capacity - at);
     return log->data + at;
 }
+
+void log_ring_copy_end(const struct log_ring *log, size_t size, struct buffer *out)
+{
+    uint64_t offset = log->total_bytes - number_min(size, log->total_bytes);
+    for (size_t run = 0; offset < log->total_bytes; offset += run) {
+        const char *data = log_ring_read(log, &offset, &run);
+        buffer_append(out, data, run);
+    }
+}

@@ -2,6 +2,8 @@
  * are addressed by their offset in the whole stream. */
 #pragma once
 
+#include "hutch/base/buffer.h"
+
 #include <stddef.h>
 #include <stdint.h>
 
@@ -26,3 +28,6 @@ void log_ring_append(struct log_ring *log, const char *data, size_t size);
 
 /* The longest run in memory that starts at `*offset`, which moves forward past dropped bytes. */
 const char *log_ring_read(const struct log_ring *log, uint64_t *offset, size_t *size);
+
+/* Appends its last `size` bytes, or as many as it has. */
+void log_ring_copy_end(const struct log_ring *log, size_t size, struct buffer *out);

@@ -7,8 +7,7 @@
 #include <netinet/in.h>
 #include <sys/socket.h>
 
-/* It does not wait: a listener whose queue is full would hold init up. */
-static int start_connecting(uint32_t family, uint16_t port)
+int loopback_start_connecting(uint32_t family, uint16_t port)
 {
     const struct sockaddr_in v4 = {AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}};
     const struct sockaddr_in6 v6 = {AF_INET6, htons(port), .sin6_addr = IN6ADDR_LOOPBACK_INIT};
@@ -29,7 +28,7 @@ int loopback_connect(struct init *init, struct wire_reader *request, const struc
     uint32_t port = wire_get_u32(request);
     if (request->failed || fds->count != 1)
         return error_set(err, -EBADMSG, "read a request for a connection");
-    auto_close int fd = start_connecting(family, (uint16_t)port);
+    auto_close int fd = loopback_start_connecting(family, (uint16_t)port);
     struct buffer message = {0};
     wire_begin(&message, WIRE_OK, request->tag);
     int rc = fd < 0 ? fd : wire_send(fds->fd[0], &message, &(struct wire_fds){{fd}, 1});

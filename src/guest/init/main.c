@@ -4,6 +4,7 @@
 #include "hutch/base/memory.h"
 #include "hutch/base/number.h"
 #include "hutch/base/process.h"
+#include "services.h"
 #include "waiters.h"
 
 #include <errno.h>
@@ -64,7 +65,9 @@ static uint64_t check_deadlines(struct init *init)
         (void)kill(-1, SIGKILL);
     }
     contexts_advance(init);
-    uint64_t next_us = process_check_deadlines(init, now_us);
+    /* First, since what it starts has deadlines too. */
+    uint64_t next_us = init->services ? services_advance(init) : NEVER;
+    next_us = number_min(next_us, process_check_deadlines(init, now_us));
     next_us = number_min(next_us, waiters_check_deadlines(init, now_us));
     return number_min(next_us, init->kill_all_at_us);
 }

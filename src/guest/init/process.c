@@ -166,7 +166,8 @@ static void note_exit(struct init *init, struct process *process, int status,
     input_close(init, &process->input);
     signs_end(process);
     /* When the whole session is ending, the others in the cell still have their grace. */
-    if ((process->verdict != PROCESS_RUNNING || process->drives) && !init->terminating) {
+    if ((process->verdict != PROCESS_RUNNING || process->drives || process->is_for_service) &&
+        !init->terminating) {
         cell_kill(process->cell);
         await_empty_cell(process);
     }
@@ -206,8 +207,10 @@ void process_advance(struct init *init, struct process *process)
     for (int channel = 0; channel < CELL_CHANNEL_COUNT; channel++)
         output_let_go(&process->output[channel]);
     watch_close(&process->failure_pipe);
-    if (process->cell && !(process->flags & SPAWN_LISTED))
+    if (process->cell && (!(process->flags & SPAWN_LISTED) || process->is_for_service))
         cells_release(&init->cells, take_ptr(&process->cell));
+    if (process->is_for_service)
+        return;
     init->last_end_us = clock_monotonic_us();
     if (process->failure || process->drives || (process->flags & SPAWN_WORKER))
         records_drop(init, process);

@@ -8,6 +8,7 @@
 #include "streams.h"
 
 struct context;
+struct readiness;
 struct turn;
 
 enum phase {
@@ -28,6 +29,7 @@ struct process {
     struct cell *cell;
     struct turn *turn;      /* Set if it is a call to a context, with no process of its own. */
     struct context *drives; /* Set if it is a context's driver. */
+    bool is_for_service;    /* A run or a check. Its service drops the record. */
     struct watch failure_pipe;
     struct error *failure; /* Why it never ran. */
     struct watch cell_events;
@@ -55,6 +57,11 @@ int process_spawn(struct init *init, const struct spawn_request *request, struct
 /* Likewise, from the program message in that file. Borrows the driver's end of its socket. */
 int process_spawn_driver(struct init *init, const char *language, int program_fd, int control_fd,
                          struct process **process, struct error *err);
+
+/* Likewise, for a run of a service or a check of one. Both its streams are logged as stdout. */
+int process_spawn_service(struct init *init, const struct service_definition *service,
+                          const struct readiness *check, struct process **process,
+                          struct error *err);
 
 /* Starts the clocks of these limits. 0 is none. */
 void process_limit(struct process *process, uint64_t timeout_ms, uint64_t cpu_limit_ms);

@@ -66,8 +66,8 @@ static bool drop_first(struct init *init, bool with_output, uint32_t spared)
         bool has_output = process->output[CHANNEL_STDOUT].log.capacity ||
                           process->output[CHANNEL_STDERR].log.capacity ||
                           process->output[CHANNEL_RESULTS].log.capacity;
-        if (process->phase == PHASE_FINISHED && !process->drives && !(process->flags & spared) &&
-            (has_output || !with_output)) {
+        if (process->phase == PHASE_FINISHED && !process->drives && !process->is_for_service &&
+            !(process->flags & spared) && (has_output || !with_output)) {
             records_drop(init, process);
             return true;
         }

@@ -4,6 +4,7 @@
 #include "hutch/base/clock.h"
 #include "hutch/base/memory.h"
 #include "loopback.h"
+#include "services.h"
 #include "terminal.h"
 #include "turns.h"
 #include "waiters.h"
@@ -146,7 +147,7 @@ static int on_activity(const struct request *request)
     uint32_t running = 0;
     list_each (link, &request->init->processes) {
         const struct process *process = container_of(link, struct process, link);
-        running += process->phase != PHASE_FINISHED && !process->drives;
+        running += process->phase != PHASE_FINISHED && !process->drives && !process->is_for_service;
     }
     struct buffer message = {0};
     wire_begin(&message, WIRE_OK, request->reader->tag);
@@ -186,7 +187,11 @@ static int on_terminate(const struct request *request)
 
 static int on_pause(const struct request *request)
 {
-    process_pause_all(request->init, wire_get_u32(request->reader));
+    struct init *init = request->init;
+    bool paused = wire_get_u32(request->reader);
+    if (!paused && init->paused_at_us)
+        services_skip_time(init, clock_monotonic_us() - init->paused_at_us);
+    process_pause_all(init, paused);
     return 0;
 }
 
@@ -297,6 +302,22 @@ static int on_connect(const struct request *request)
     return loopback_connect(request->init, request->reader, request->fds, request->err);
 }
 
+static int on_start_services(const struct request *request)
+{
+    return request->fds->count == 1 ? services_start(request->init, request->fds->fd[0],
+                                                     request->reader->tag, request->err)
+                                    : malformed(request);
+}
+
+static int on_services(const struct request *request)
+{
+    struct buffer message = {0};
+    wire_begin(&message, WIRE_OK, request->reader->tag);
+    services_put(request->init, &message);
+    connection_send(request->init, &message);
+    return 0;
+}
+
 static const struct {
     enum init_type type;
     int (*handle)(const struct request *request);
@@ -319,6 +340,8 @@ static const struct {
     {INIT_INTERRUPT, on_interrupt},
     {INIT_DELETE_CONTEXT, on_delete_context},
     {INIT_CONNECT, on_connect},
+    {INIT_START_SERVICES, on_start_services},
+    {INIT_SERVICES, on_services},
 };
 
 void requests_handle(struct init *init, struct wire_reader *request, struct wire_fds *fds)
@@ -340,6 +363,7 @@ void requests_handle(struct init *init, struct wire_reader *request, struct wire
 void requests_abandon(struct init *init)
 {
     waiters_clear(init);
+    services_abandon(init);
     list_each (link, &init->processes) {
         struct process *process = container_of(link, struct process, link);
         if (process->flags & SPAWN_ATTACHED)

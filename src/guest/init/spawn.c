@@ -13,6 +13,8 @@
 #include <string.h>
 #include <unistd.h>
 
+enum { SERVICE_LOG_BYTES = 256 * 1024 };
+
 /* The child's descriptors, which init closes once it has forked. */
 struct handover {
     struct child_plan plan;
@@ -173,6 +175,32 @@ int process_spawn_driver(struct init *init, const char *language, int program_fd
     for (int channel = 0; channel < CELL_CHANNEL_COUNT && rc >= 0; channel++)
         rc = *places[channel] = output_open(&made->output[channel], made);
     rc = start(init, made, &handover, rc, err);
+    if (rc == 0)
+        *process = made;
+    return rc;
+}
+
+int process_spawn_service(struct init *init, const struct service_definition *service,
+                          const struct readiness *check, struct process **process,
+                          struct error *err)
+{
+    struct process *made = records_add(init, check ? "" : service->process_id, err);
+    if (!made)
+        return -EBUSY;
+    bool runs_check = check && service->check == CHECK_COMMAND;
+    struct service_program program = runs_check ? service->check_program : service->program;
+    struct handover handover = {.plan = empty_plan()};
+    struct child_plan *plan = &handover.plan;
+    plan->program = program.data;
+    plan->program_size = program.size;
+    plan->is_service = true;
+    plan->check = runs_check ? NULL : check;
+    made->is_for_service = true;
+    made->flags = check ? 0 : SPAWN_LISTED;
+    made->output[CHANNEL_STDOUT].log.tail_bytes = check ? 0 : SERVICE_LOG_BYTES;
+    (void)memccpy(made->label, service->name, '\0', sizeof(made->label) - 1);
+    plan->stdio[1] = plan->stdio[2] = output_open(&made->output[CHANNEL_STDOUT], made);
+    int rc = start(init, made, &handover, plan->stdio[1], err);
     if (rc == 0)
         *process = made;
     return rc;
