@@ -164,11 +164,12 @@ def test_a_failure_at_resume_leaves_the_files_in_reach(api, template):
     await_service(session, "b", state="ready")
 
 
-@pytest.mark.parametrize("ending", ["delete", "crash"])
-def test_a_resume_that_waits_can_be_cut_short(daemon, api, template, ending):
-    template({"name": "a", "command": FOREVER,
-              "ready": {"command": "! test -e slow", "timeout_ms": 600000}})
-    session = api.create(template="served")
+@pytest.mark.parametrize("ending", ["delete", "crash", "exit"])
+def test_a_resume_that_waits_can_be_cut_short(own_daemon, ending):
+    daemon = own_daemon()
+    put(daemon.api, {"name": "a", "command": FOREVER,
+                     "ready": {"command": "! test -e slow", "timeout_ms": 600000}})
+    session = daemon.api.create(template="served")
     session.put("slow", b"")
     session.call("POST", "/stop").ok()
     with ThreadPoolExecutor() as pool:
@@ -178,6 +179,10 @@ def test_a_resume_that_waits_can_be_cut_short(daemon, api, template, ending):
         if ending == "crash":
             daemon.kill_init(session)
             resume.result().error(409, "session_crashed")
+        elif ending == "exit":
+            daemon.restart()
+            session.sh("rm slow")
+            await_service(session, "a", state="ready", restarts=0)
         session.delete()
 
 

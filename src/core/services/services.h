@@ -12,7 +12,8 @@ struct services_start *services_start(struct session *session,
                                       void (*on_done)(void *context, const struct error *err),
                                       void *context);
 
-/* For a session that is about to stop. The callback, which has not come yet, will not come. */
+/* For a session that is about to stop, or to be left to the next daemon. The callback, which has
+ * not come yet, will not come. */
 void services_abandon(struct services_start *start);
 
 /* For an adopted session: the last daemon may have died before it handed them over. */

@@ -131,12 +131,13 @@ static int step_past_services(struct session *session, struct queued_wish *queue
     return 1;
 }
 
-/* A stop or an end does not wait for services to get ready. */
+/* A stop, an end or the daemon's exit does not wait for services to get ready. */
 static void hurry_past_services(struct session *session)
 {
     struct queued_wish *first = first_wish(session);
     if (!first || first->services != SERVICES_AWAITED ||
-        !(wishes_include(session, GOAL_STOP) || wishes_include(session, GOAL_END)))
+        !(wishes_include(session, GOAL_STOP) || wishes_include(session, GOAL_END) ||
+          wishes_include(session, GOAL_SETTLE)))
         return;
     services_abandon(first->services_start);
     stop_awaiting_services(session);

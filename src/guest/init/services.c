@@ -43,7 +43,7 @@ static int load(struct init *init, int file_fd)
 int services_start(struct init *init, int file_fd, uint32_t tag, struct error *err)
 {
     int rc = init->services ? 0 : load(init, file_fd);
-    if (rc < 0)
+    if (!init->services)
         return error_set(err, rc, "read the session's services");
     if (tag)
         init->services->tag = tag;
