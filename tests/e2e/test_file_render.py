@@ -13,8 +13,8 @@ from rendering import COLOURS, ask, colour, files, picture, render
 
 PDF = picture("PDF", (72, 144), pages=12)
 # Its check of the empty password fails.
-LOCKED_PDF = PDF.replace(b"/Root", b"/Encrypt <</Filter /Standard /V 1 /R 2 /P -4 /O (%s) /U (%s)>> "
-                         b"/ID [(a) (a)] /Root" % (b"o" * 32, b"u" * 32))
+LOCKED_PDF = PDF.replace(b"/Root", b"/Encrypt <</Filter /Standard /V 1 /R 2 /P -4 /O (%s) "
+                         b"/U (%s)>> /ID [(a) (a)] /Root" % (b"o" * 32, b"u" * 32))
 
 
 def with_program(api, name, script, **fields):
