@@ -607,6 +607,31 @@ paths:
                   - $ref: '#/components/schemas/ErrorLine'
         default: *error
 
+  /v1/sessions/{session}/services:
+    parameters: *in-session
+    get:
+      operationId: listServices
+      x-access: inspect
+      tags: [commands]
+      summary: List the services from its template, in their order
+      parameters:
+        - $ref: '#/components/parameters/Limit'
+        - {<<: *cursor, schema: {type: string, maxLength: 64}}
+      responses:
+        '200':
+          description: A page of them.
+          headers: *headers
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [services, next_cursor]
+                properties:
+                  services: {type: array, items: {$ref: '#/components/schemas/Service'}}
+                  next_cursor: {$ref: '#/components/schemas/NextCursor'}
+        default: *error
+
   /v1/sessions/{session}/processes:
     parameters: *in-session
     post:
@@ -1224,6 +1249,60 @@ paths:
                     type: integer
                     minimum: 0
                     description: Files that could not be read, or are past 32 MiB.
+        default: *error
+
+  /v1/sessions/{session}/files/render:
+    parameters: *in-session
+    post:
+      operationId: renderFile
+      x-access: work
+      tags: [files]
+      summary: Draw the pages of a document
+      description: >-
+        For office documents, PDF, HTML and images, with the session's own programs. A session that
+        lacks one gets 501 `unsupported`.
+      parameters:
+        - $ref: '#/components/parameters/User'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [path]
+              properties:
+                path: {$ref: '#/components/schemas/Path'}
+                pages:
+                  type: array
+                  minItems: 1
+                  maxItems: 50
+                  items: {type: integer, minimum: 1, maximum: 2147483647}
+                  description: Their numbers, from 1. By default the first 10.
+                dpi: {type: integer, minimum: 10, maximum: 300, default: 96}
+                user: {$ref: '#/components/schemas/User'}
+            example: {path: report.docx, pages: [1]}
+      responses:
+        '200':
+          description: The pictures, in the order that was asked for.
+          headers: *headers
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [pages, total_pages]
+                properties:
+                  pages:
+                    type: array
+                    items:
+                      type: object
+                      additionalProperties: false
+                      required: [number, png]
+                      properties:
+                        number: {type: integer, minimum: 1}
+                        png: {type: string, description: In base64.}
+                  total_pages: {type: integer, minimum: 1}
         default: *error
 
   /v1/sessions/{session}/ports:
@@ -2454,6 +2533,34 @@ components:
             properties:
               source: {type: string, maxLength: 512, description: On the host.}
               target: {type: string, maxLength: 512, description: 'In the session, read-only.'}
+        services:
+          type: array
+          maxItems: 16
+          description: They start in this order, each once the one before is ready.
+          items:
+            type: object
+            description: Exactly one of `command` and `argv` is required.
+            additionalProperties: false
+            required: [name]
+            properties: &service
+              name: {type: string, minLength: 1, maxLength: 64}
+              command: {type: string, minLength: 1, maxLength: 131071}
+              argv: {type: array, minItems: 1, items: {type: string, maxLength: 131071}}
+              cwd: {type: string, minLength: 1, maxLength: 4095}
+              env: {$ref: '#/components/schemas/Variables'}
+              user: {$ref: '#/components/schemas/User'}
+              ready:
+                type: object
+                description: Exactly one of `port`, `path` and `command` is required.
+                additionalProperties: false
+                properties:
+                  port: {type: integer, minimum: 1, maximum: 65535}
+                  path: {type: string, minLength: 1, maxLength: 4095}
+                  command: {type: string, minLength: 1, maxLength: 131071}
+                  timeout_ms: {type: integer, minimum: 1, maximum: 600000, default: 30000}
+              restart: {type: string, enum: [always, on_failure, never], default: always}
+              restart_delay_ms: {type: integer, minimum: 10, maximum: 30000, default: 100}
+              max_restarts: {type: integer, minimum: 0, maximum: 1000, default: 10}
 
     Template:
       type: object
@@ -2474,7 +2581,30 @@ components:
           type: array
           description: Only the host's admins see each `source`.
           items: {<<: *mount, required: [target]}
-        services: {type: array}
+        services:
+          type: array
+          description: As they were written.
+          items:
+            type: object
+            additionalProperties: false
+            required: [name]
+            properties:
+              <<: *service
+              env: {type: array, items: {type: string}, description: Only the names.}
+
+    Service:
+      type: object
+      additionalProperties: false
+      required: [name, state, restarts, process_id, pid, last_failure]
+      properties:
+        name: {type: string}
+        state: {type: string, enum: [waiting, starting, ready, restarting, exited, failed]}
+        restarts: {type: integer, minimum: 0, description: Since the session last started.}
+        process_id:
+          type: [string, 'null']
+          description: For its output, across restarts. Null until it has run.
+        pid: {type: [integer, 'null'], description: Null unless it runs.}
+        last_failure: {type: [string, 'null']}
 
     Snapshot:
       type: object

@@ -1,6 +1,6 @@
 #include "hutch/core/worker.h"
 
-#include "commands/program.h"
+#include "commands/request.h"
 #include "hutch/base/fd.h"
 #include "hutch/base/memory.h"
 #include "sessions/lifecycle.h"
@@ -105,24 +105,32 @@ static void on_hang_up(void *context, int rc)
     advance(worker);
 }
 
-static void prepare_spawn(struct worker *worker, const struct worker_options *options)
+static int prepare_spawn(struct worker *worker, const struct worker_options *options,
+                         struct error *err)
 {
     const struct session_spec *spec = &worker->session->spec;
     auto_buffer struct buffer program = {0};
     program_put(&program,
                 &(struct program){.user = options->user ? options->user : spec->user,
                                   .workdir = spec->workdir,
+                                  .image_env = options->runs_programs
+                                                   ? fields_get(spec->image_facts, "env")
+                                                   : NULL,
+                                  .session_env = options->runs_programs ? spec->env : NULL,
                                   .refuses_root = !spec->allow_root && !options->is_set_up});
+    bool in_file = program.size > WIRE_MAX_DATA_BYTES;
+    int rc = in_file ? request_add_file(&worker->fds, "variables", &program, err) : 0;
     struct spawn_request request = {
         .id = worker->id,
         .flags = SPAWN_WORKER | SPAWN_ATTACHED | (options->stdin_fd >= 0 ? SPAWN_STDIN : 0) |
-                 (options->stdout_fd >= 0 ? SPAWN_STDOUT : 0),
+                 (options->stdout_fd >= 0 ? SPAWN_STDOUT : 0) | (in_file ? SPAWN_PROGRAM_FILE : 0),
         .timeout_ms = options->timeout_ms,
         .program = program.data,
-        .program_size = program.size,
+        .program_size = in_file ? 0 : program.size,
     };
     wire_begin(&worker->spawn, INIT_SPAWN, 0);
     init_put_spawn(&worker->spawn, &request);
+    return rc;
 }
 
 int worker_start(struct session *session, const struct worker_options *options,
@@ -147,7 +155,13 @@ int worker_start(struct session *session, const struct worker_options *options,
     made->context = context;
     made->grace_ms = options->grace_ms ? options->grace_ms : CLOSE_GRACE_MS;
     id_make(made->id, PROCESS_ID_PREFIX);
-    prepare_spawn(made, options);
+    int rc = prepare_spawn(made, options, err);
+    if (rc < 0) {
+        buffer_free(&made->spawn);
+        link_close(made->link);
+        fd_close(&socket_fd);
+        return rc;
+    }
     wire_fds_add(&made->fds, take_fd(&program_fd));
     wire_fds_add(&made->fds, socket_fd);
     if (stdin_fd >= 0)

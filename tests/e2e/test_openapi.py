@@ -11,6 +11,7 @@ import pytest
 import contract
 import harness
 from contract import DOCUMENT, OPERATIONS
+from rendering import picture
 from web import PORT, start_server
 
 
@@ -117,6 +118,9 @@ def test_every_operation_succeeds_in_every_documented_way(own_daemon, monkeypatc
     call("POST", one + "/files/edit")
     call("POST", one + "/files/patch")
     call("GET", one + "/files/search", pattern="text")
+    call("PUT", one + "/files", picture("PNG"), path="plot.png")
+    call("POST", one + "/files/render", {"path": "plot.png"})
+    call("GET", one + "/services")
     for kind in ["tar", "tar.gz", "zip"]:
         archive = call("GET", one + "/files/archive", format=kind).data
     call("PUT", one + "/files/archive", archive, path="unpacked")

@@ -28,6 +28,7 @@ extern const struct field files_search_fields[];
 extern const struct field files_get_archive_fields[];
 extern const struct field files_put_archive_fields[];
 extern const struct field files_watch_fields[];
+extern const struct field files_render_fields[];
 
 /* Takes `result`. After a failure that is NULL and `err` is not. */
 typedef void files_done_fn(void *context, json_t *result, const struct error *err);
@@ -45,6 +46,7 @@ enum files_operation {
     FILES_EDIT,
     FILES_PATCH,
     FILES_SEARCH,
+    FILES_RENDER,
 };
 
 struct files_job;

@@ -14,7 +14,8 @@ struct worker_options {
     int stdout_fd;       /* Likewise. */
     uint64_t timeout_ms; /* 0 for none. */
     uint32_t grace_ms;   /* For cleaning up after worker_close(); 0 for a second. */
-    bool is_set_up; /* The daemon's own work, which may be root's whatever the template says. */
+    bool is_set_up;     /* The daemon's own work, which may be root's whatever the template says. */
+    bool runs_programs; /* Then it has the session's variables, as a command does. */
 };
 
 struct worker_events {

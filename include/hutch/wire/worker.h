@@ -51,6 +51,9 @@ enum worker_message {
     /* string path, u32 recursive. WORKER_READY, and then events on standard output, each
      * u32 worker_event, string path, string from, u32 is_directory. */
     WORKER_WATCH,
+    /* string path, u32 dpi, u32 count and that many u32 page numbers. Gives u32 total_pages, and a
+     * series of (u32 number, any number of bytes fields, an empty one). */
+    WORKER_RENDER,
 
     /* u32 rows, u32 cols. Then WORKER_RESULT messages bring a terminal's output, up to a
      * WORKER_COMMIT. Gives u32 cursor row, u32 cursor column, and a string for each row. */
@@ -92,7 +95,11 @@ enum {
     WORKER_MAX_TRACKED_CHANGES = 1000, /* Of each kind. */
     WORKER_MAX_ARCHIVE_ENTRIES = 200000,
     WORKER_MAX_ARCHIVE_GIB = 16,
+    WORKER_SCREEN_DPI = 96,
+    WORKER_MAX_RENDERED_PAGES = 50,
+    WORKER_MAX_RENDERED_BYTES = 16 * 1024 * 1024,
 };
 
+#define WORKER_PNG_SIGNATURE "\x89PNG\r\n\x1a\n"
 #define WORKER_NO_MODE UINT32_MAX
 #define WORKER_NO_SIZE UINT64_MAX

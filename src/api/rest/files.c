@@ -105,6 +105,11 @@ static void handle_search(struct rest_call *call)
     start(call, FILES_SEARCH, call->query);
 }
 
+static void handle_render(struct rest_call *call)
+{
+    start_from_body(call, FILES_RENDER);
+}
+
 const struct rest_route rest_file_routes[] = {
     {"GET", "/v1/sessions/{session}/files", rest_file_download, files_path_fields,
      .access = ACCESS_INSPECT},
@@ -130,6 +135,8 @@ const struct rest_route rest_file_routes[] = {
      files_patch_fields, .access = ACCESS_WORK},
     {"GET", "/v1/sessions/{session}/files/search", handle_search, files_search_fields,
      .access = ACCESS_INSPECT},
+    {"POST", "/v1/sessions/{session}/files/render", handle_render, files_reader_fields,
+     files_render_fields, .access = ACCESS_WORK},
     {"GET", "/v1/sessions/{session}/files/archive", rest_file_get_archive, files_get_archive_fields,
      .access = ACCESS_INSPECT},
     {"PUT", "/v1/sessions/{session}/files/archive", rest_file_put_archive, files_put_archive_fields,

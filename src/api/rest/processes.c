@@ -2,6 +2,7 @@
 #include "hutch/base/memory.h"
 #include "hutch/base/number.h"
 #include "hutch/core/context.h"
+#include "hutch/core/service.h"
 #include "routes.h"
 
 static void start(struct rest_call *call)
@@ -73,6 +74,11 @@ static void interrupt_context(struct rest_call *call)
 static void delete_context(struct rest_call *call)
 {
     ask(call, context_delete, NULL);
+}
+
+static void list_services(struct rest_call *call)
+{
+    ask(call, service_list, call->query);
 }
 
 /* A body goes to the process one piece at a time, so a process that does not read holds the client
@@ -168,6 +174,8 @@ const struct rest_route rest_process_routes[] = {
      .access = ACCESS_WORK},
     {"POST", ONE "/signal", send_signal, NULL, process_signal_fields, .access = ACCESS_WORK},
     {"POST", ONE "/resize", resize, NULL, process_resize_fields, .access = ACCESS_WORK},
+    {"GET", "/v1/sessions/{session}/services", list_services, service_list_fields,
+     .access = ACCESS_INSPECT},
     {"GET", CONTEXTS, list_contexts, context_list_fields, .access = ACCESS_INSPECT},
     {"POST", CONTEXTS "/{context}/interrupt", interrupt_context, .access = ACCESS_WORK},
     {"DELETE", CONTEXTS "/{context}", delete_context, .access = ACCESS_WORK},

@@ -1,5 +1,6 @@
 /* The file calls that have one result. */
 #include "job.h"
+#include "render.h"
 #include "request.h"
 #include "result.h"
 
@@ -80,6 +81,8 @@ static const struct operation {
                     put_old_and_new},
     [FILES_PATCH] = {"patch", WORKER_PATCH, NULL, files_result_patch, MAX_CHANGES_BYTES, put_patch},
     [FILES_SEARCH] = {"search", WORKER_SEARCH, put_search, files_result_search, MAX_MATCHES_BYTES},
+    [FILES_RENDER] = {"render", WORKER_RENDER, render_put_fields, render_convert,
+                      RENDER_MAX_RESULT_BYTES},
 };
 
 /* Those that change nothing have none. */
@@ -112,7 +115,8 @@ int files_start(struct session *session, const struct actor *actor, enum files_o
     if (chosen->put_fields)
         chosen->put_fields(&message, request);
     const struct files_plan plan = {
-        .worker = {fields_string(request, "user", NULL), input_fd, -1, FILES_TIMEOUT_MS},
+        .worker = {fields_string(request, "user", NULL), input_fd, -1, FILES_TIMEOUT_MS,
+                   .runs_programs = operation == FILES_RENDER},
         .max_result_bytes = chosen->max_result_bytes,
         .convert = chosen->convert,
         .on_done = on_done,

@@ -2,6 +2,8 @@
 
 #include "hutch/base/memory.h"
 
+#include <string.h>
+
 void query_finish(struct process_query *query, json_t *reply, const struct error *err)
 {
     query->callback.on_done(query->callback.context, reply, err);
@@ -64,6 +66,23 @@ void query_ask_report(struct process_query *query, uint64_t wait_ms,
 uint64_t query_wait_ms(const struct process_query *query)
 {
     return query->cancelled ? 0 : (uint64_t)fields_integer(query->fields, "wait_ms", 0);
+}
+
+json_t *query_page(const struct process_query *query, const json_t *all, const char *plural,
+                   const char *key)
+{
+    const char *cursor = fields_string(query->fields, "cursor", "");
+    size_t limit = (size_t)fields_integer(query->fields, "limit", LIST_MAX_ITEMS);
+    size_t at = 0;
+    for (size_t i = 0; i < json_array_size(all); i++)
+        if (strcmp(fields_string(json_array_get(all, i), key, ""), cursor) == 0)
+            at = i + 1;
+    json_t *page = json_array();
+    while (at < json_array_size(all) && json_array_size(page) < limit)
+        (void)json_array_append(page, json_array_get(all, at++));
+    return json_pack("{so sO?}", plural, page, "next_cursor",
+                     at < json_array_size(all) ? json_object_get(json_array_get(all, at - 1), key)
+                                               : NULL);
 }
 
 void process_query_cancel(struct process_query *query)

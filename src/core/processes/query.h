@@ -43,3 +43,8 @@ void query_ask_report(struct process_query *query, uint64_t wait_ms,
 
 /* The field `wait_ms`, or 0 once it is cancelled. */
 uint64_t query_wait_ms(const struct process_query *query);
+
+/* The page of `all` that its fields ask for. The cursor is the `key` of the last item given. If
+ * that item has gone since, so have most before it, and the list starts again. */
+json_t *query_page(const struct process_query *query, const json_t *all, const char *plural,
+                   const char *key);

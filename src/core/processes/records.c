@@ -5,8 +5,6 @@
 #include "hutch/core/work.h"
 #include "query.h"
 
-#include <string.h>
-
 static const struct field terminal_fields[] = {
     {"rows", FIELD_INTEGER, .min = 1, .max = TERMINAL_MAX_ROWS},
     {"cols", FIELD_INTEGER, .min = 1, .max = TERMINAL_MAX_COLS},
@@ -65,31 +63,13 @@ struct process_query *process_get(struct session *session, const char *id, json_
     return query_start(session, id, fields, ask_for_report, callback);
 }
 
-/* The cursor is the last id given. If that record has gone since, so have most before it, and the
- * list starts again. */
-static json_t *make_page(const json_t *all, const json_t *fields)
-{
-    const char *cursor = fields_string(fields, "cursor", "");
-    size_t limit = (size_t)fields_integer(fields, "limit", LIST_MAX_ITEMS);
-    size_t at = 0;
-    for (size_t i = 0; i < json_array_size(all); i++)
-        if (strcmp(fields_string(json_array_get(all, i), "id", ""), cursor) == 0)
-            at = i + 1;
-    json_t *page = json_array();
-    while (at < json_array_size(all) && json_array_size(page) < limit)
-        (void)json_array_append(page, json_array_get(all, at++));
-    return json_pack("{so sO?}", "processes", page, "next_cursor",
-                     at < json_array_size(all) ? json_object_get(json_array_get(all, at - 1), "id")
-                                               : NULL);
-}
-
 static void on_list(void *context, struct wire_reader *answer, const struct error *err)
 {
     struct process_query *query = context;
     json_auto_t *all = json_array();
     for (uint32_t left = err ? 0 : wire_get_u32(answer); left && !answer->failed; left--)
         (void)json_array_append_new(all, describe(wire_get_string(answer), answer));
-    query_finish(query, err ? NULL : make_page(all, query->fields), err);
+    query_finish(query, err ? NULL : query_page(query, all, "processes", "id"), err);
 }
 
 static void ask_for_list(struct process_query *query)

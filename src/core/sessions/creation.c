@@ -1,5 +1,6 @@
 #include "creation.h"
 
+#include "../services/services.h"
 #include "../snapshots/snapshots.h"
 #include "compose.h"
 #include "hutch/base/log.h"
@@ -122,13 +123,22 @@ void creation_prepare_disk(struct session *session,
         bundle_prepare(session, spec->user, spec->workdir, on_done, context);
 }
 
+static void on_disk_prepared(void *context, const struct error *err)
+{
+    struct member *member = context;
+    if (err || !json_array_size(member->session->spec.services))
+        on_prepared(member, err);
+    else
+        (void)services_start(member->session, on_prepared, member);
+}
+
 static void on_first_start(void *context, const struct error *err)
 {
     struct member *member = context;
     if (err)
         on_prepared(member, err);
     else
-        creation_prepare_disk(member->session, on_prepared, member);
+        creation_prepare_disk(member->session, on_disk_prepared, member);
 }
 
 void creation_start(struct creation *creation, const char *snapshot)

@@ -1,4 +1,5 @@
 /* What a template may say. */
+#include "../services/definition.h"
 #include "hutch/base/memory.h"
 #include "templates.h"
 
@@ -49,6 +50,7 @@ const struct field template_fields[] = {
     {"description", FIELD_STRING, .max = 1024},
     {"", FIELD_INCLUDE, .members = spec_template_fields},
     {"mounts", FIELD_ARRAY, .max = VIEW_MAX_MOUNTS, .item = &mount},
+    {"", FIELD_INCLUDE, .members = definition_fields},
     {0},
 };
 
@@ -78,5 +80,7 @@ int template_check(const char *name, const json_t *fields, struct error *err)
     spec.template = memory_strdup(name);
     if (rc == 0 && (rc = spec_check_max(&spec, fields, err)) < 0)
         err->code = ERROR_INVALID_ARGUMENT;
+    if (rc == 0)
+        rc = definition_check_all(spec.services, err);
     return rc < 0 ? rc : check_mounts(spec.mounts, err);
 }

@@ -23,3 +23,4 @@ int operation_track(struct request *request, struct error *err);
 int operation_get_archive(struct request *request, struct error *err);
 int operation_put_archive(struct request *request, struct error *err);
 int operation_watch(struct request *request, struct error *err);
+int operation_render(struct request *request, struct error *err);
