@@ -39,12 +39,12 @@ static int check_name(const struct session *session, const json_t *request, stru
                         holder.id, name);
 }
 
-static int check_quota(const struct session *session, uint64_t size_bytes, struct error *err)
+int snapshots_check_quota(struct core *core, const char *tenant, uint64_t size_bytes,
+                          struct error *err)
 {
-    uint64_t quota_mb = quota_snapshot_mb(session->core, session->tenant);
+    uint64_t quota_mb = quota_snapshot_mb(core, tenant);
     uint64_t used_bytes = 0;
-    int rc =
-        quota_mb ? store_sum_snapshots(session->core->store, session->tenant, &used_bytes, err) : 0;
+    int rc = quota_mb ? store_sum_snapshots(core->store, tenant, &used_bytes, err) : 0;
     if (rc < 0 || !quota_mb || used_bytes + size_bytes <= quota_mb * MIB)
         return rc;
     return error_hint(
@@ -53,6 +53,31 @@ static int check_quota(const struct session *session, uint64_t size_bytes, struc
                      "the tenant's snapshots would take more than its snapshot_mb of %" PRIu64,
                      quota_mb),
         "Delete or prune some.");
+}
+
+int snapshots_measure(const char *id, uint64_t *size_bytes, struct error *err)
+{
+    auto_free char *path = memory_format(STATE_SNAPSHOTS "/%s", id);
+    struct stat file;
+    if (stat(path, &file) < 0)
+        return error_set(err, -errno, "measure the snapshot");
+    *size_bytes = (uint64_t)file.st_blocks * S_BLKSIZE;
+    return 0;
+}
+
+struct snapshot_row snapshots_row_of(const struct session *session, const char *id,
+                                     uint64_t size_bytes)
+{
+    return (struct snapshot_row){
+        .id = id,
+        .tenant = session->tenant,
+        .session_id = session->id,
+        .image = spec_image_key(&session->spec),
+        .labels = "{}",
+        .disk_mb = session->spec.limits.disk_mb,
+        .size_bytes = (int64_t)size_bytes,
+        .created_at_ms = clock_wall_ms(),
+    };
 }
 
 static void finish(struct taking *taking)
@@ -103,26 +128,18 @@ static char *dump_labels(const json_t *request)
 static int save(struct taking *taking, struct error *err)
 {
     const struct session *session = taking->session;
-    auto_free char *path = memory_format(STATE_SNAPSHOTS "/%s", taking->id);
     auto_free char *labels = dump_labels(taking->request);
-    struct stat file;
-    if (stat(path, &file) < 0)
-        return error_set(err, -errno, "measure the snapshot");
-    struct snapshot_row row = {
-        .id = taking->id,
-        .tenant = session->tenant,
-        .name = fields_string(taking->request, "name", NULL),
-        .session_id = session->id,
-        .image = spec_image_key(&session->spec),
-        .labels = labels,
-        .disk_mb = session->spec.limits.disk_mb,
-        .size_bytes = file.st_blocks * S_BLKSIZE,
-        .created_at_ms = clock_wall_ms(),
-    };
+    uint64_t size_bytes = 0;
+    int rc = snapshots_measure(taking->id, &size_bytes, err);
+    if (rc < 0)
+        return rc;
+    struct snapshot_row row = snapshots_row_of(session, taking->id, size_bytes);
+    row.name = fields_string(taking->request, "name", NULL);
+    row.labels = labels;
     taking->record = snapshots_describe(&row);
-    int rc = check_name(session, taking->request, err);
+    rc = check_name(session, taking->request, err);
     if (rc == 0)
-        rc = check_quota(session, (uint64_t)row.size_bytes, err);
+        rc = snapshots_check_quota(session->core, session->tenant, size_bytes, err);
     return rc < 0 ? rc : store_add_snapshot(session->core->store, &row, err);
 }
 
@@ -146,7 +163,7 @@ int snapshot_create(struct session *session, const struct actor *actor, json_t *
     int rc = check_name(session, request, err);
     /* Its size is known only after the copy. */
     if (rc == 0)
-        rc = check_quota(session, 1, err);
+        rc = snapshots_check_quota(session->core, session->tenant, 1, err);
     if (rc == 0)
         rc = snapshots_claim_room(session->core, size_bytes, err);
     if (rc < 0)

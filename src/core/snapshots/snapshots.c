@@ -213,6 +213,12 @@ int snapshot_delete(struct core *core, const struct actor *actor, const char *id
     if (rc < 0)
         return rc;
     json_auto_t *records = json_pack("[o]", record);
+    const char *name = fields_string(record, "name", "");
+    if (strncmp(name, SNAPSHOT_TOOL_PREFIX, strlen(SNAPSHOT_TOOL_PREFIX)) == 0)
+        return error_hint(
+            err,
+            error_refuse(err, ERROR_CONFLICT, "the snapshot \"%s\" holds a tool's packages", name),
+            "It goes when the tool is deleted.");
     snapshots_delete_all(core, actor, records, callback);
     return 0;
 }

@@ -6,6 +6,10 @@
 #include "../sessions/record.h"
 #include "hutch/store/snapshots.h"
 
+/* How the name of a tool's snapshot begins. No request can give such a name, and having one keeps
+ * it from a prune. */
+#define SNAPSHOT_TOOL_PREFIX "tool:"
+
 struct snapshot_facts {
     char id[ID_SIZE];
     char image[80]; /* As spec_image_key() gives it. */
@@ -26,6 +30,15 @@ int snapshots_check_image(const char *source, const struct session_spec *spec, s
  * Once the copy is over, the same size is released. */
 int snapshots_claim_room(struct core *core, uint64_t size_bytes, struct error *err);
 void snapshots_release_room(struct core *core, uint64_t size_bytes);
+
+/* Whether the tenant's snapshot_mb has room for that much more. */
+int snapshots_check_quota(struct core *core, const char *tenant, uint64_t size_bytes,
+                          struct error *err);
+
+/* For a file that has just been made of a session's disk. The row has no name and no labels. */
+int snapshots_measure(const char *id, uint64_t *size_bytes, struct error *err);
+struct snapshot_row snapshots_row_of(const struct session *session, const char *id,
+                                     uint64_t size_bytes);
 
 /* Safe on the thread pool. */
 json_t *snapshots_describe(const struct snapshot_row *row);
