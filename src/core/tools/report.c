@@ -1,10 +1,13 @@
 #include "report.h"
 
 #include "hutch/base/memory.h"
+#include "hutch/base/utf8.h"
 #include "hutch/core/text.h"
 #include "values.h"
 
 #include <string.h>
+
+enum { MAX_TEXT_BYTES = 4096 };
 
 static void mark(json_t *report, const char *check, const char *verdict)
 {
@@ -41,6 +44,19 @@ void report_pass(json_t *report, enum check check)
         mark(report, answer_check_names[check], "passed");
 }
 
+/* A traceback has its point at the start or at the end, depending on the language. */
+static json_t *shorten(const json_t *text)
+{
+    const char *head = json_string_value(text);
+    const char *tail = head + json_string_length(text) - MAX_TEXT_BYTES / 2;
+    size_t skipped = utf8_orphaned_head(tail, MAX_TEXT_BYTES / 2);
+    auto_buffer struct buffer kept = {0};
+    buffer_append(&kept, head, MAX_TEXT_BYTES / 2 - utf8_unfinished_tail(head, MAX_TEXT_BYTES / 2));
+    buffer_append_text(&kept, "\n[...]\n");
+    buffer_append(&kept, tail + skipped, MAX_TEXT_BYTES / 2 - skipped);
+    return text_encode(kept.data, kept.size, TEXT_UTF8);
+}
+
 /* Takes the finding, and leaves out what is null or empty in it. */
 static void add(json_t *report, const char *list, json_t *finding)
 {
@@ -51,6 +67,8 @@ static void add(json_t *report, const char *list, json_t *finding)
         if (json_is_null(value) ||
             (json_is_string(value) && !json_string_length(value) && strcmp(name, "message") != 0))
             (void)json_object_del(finding, name);
+        else if (json_string_length(value) > MAX_TEXT_BYTES)
+            (void)json_object_set_new(finding, name, shorten(value));
     if (strcmp(list, "errors") == 0)
         mark(report, fields_string(finding, "check", ""), "failed");
     (void)json_array_append_new(fields_get(report, list), finding);

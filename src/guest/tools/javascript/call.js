@@ -11,7 +11,7 @@ const MAX_TEXT = 8000;
 // A run() that is only declared is handed out by a line after the tool's last.
 const DECLARED = 'hutch.run';
 const TRAILER = `\n;globalThis[Symbol.for('${DECLARED}')] = typeof run === 'function' && run;\n`;
-const OUR_FRAME = /^\s+at .*(\bhutch:|\bnode:internal\/|\bnode:vm|\[eval\])/;
+const OUR_FRAME = /^\s+at .*(\bhutch:|[( ]node:|\[eval\])/;
 const LONE_SURROGATE = /\p{Surrogate}/gu;
 
 /** @type {{directory: string, answer: string, code: string, input?: object}} */

@@ -93,17 +93,20 @@ function checkSyntax(extension) {
     fs.writeFileSync(path, code);
     const { status, stderr } = spawnSync(process.execPath, ['--check', path], { encoding: 'utf8' });
     fs.rmSync(path);
-    const fence = /^\s*```/.test(code) ? '. Send the code without its Markdown fence' : '';
     return status === 0 ? undefined : {
         check: 'syntax',
         line: Number(/\/tool\.[cm]js:(\d+)/.exec(stderr)?.[1]) || undefined,
-        message: cut((/^\w*Error: .*/m.exec(stderr)?.[0] ?? 'Node cannot parse the code') + fence),
+        message: cut(/^\w*Error: .*/m.exec(stderr)?.[0] ?? 'Node cannot parse the code'),
         traceback: cut(stderr.replace(/\n\s+at [^]*/, '')),
     };
 }
 
 /** Code that is neither kind is described as the kind that it looks like. */
 function findSyntaxError() {
+    // To Node it is three template strings.
+    if (/^\s*```/.test(code)) {
+        return { check: 'syntax', line: 1, message: 'Send the code without its Markdown fence' };
+    }
     try {
         vm.compileFunction(code, ['exports', 'require', 'module']);
         return undefined;
@@ -124,7 +127,8 @@ function scan() {
         [...bare.matchAll(pattern)].map((use) => ({ name: use[0], line: lineAt(use.index), risk })),
     );
     const inModules = findImports().flatMap(({ name, line }) =>
-        RISKY_MODULES.filter(([known]) => known.test(name)).map(([, risk]) => ({ name, line, risk })),
+        RISKY_MODULES.filter(([known]) => known.test(name))
+            .map(([, risk]) => ({ name, line, risk })),
     );
     const warnings = [...inCode, ...inModules]
         .sort((one, other) => one.line - other.line)
@@ -143,12 +147,15 @@ function install() {
     }));
     fs.writeFileSync(`${job.directory}/package.json`, JSON.stringify({ dependencies }));
     const cache = `${job.directory}/cache`;
+    // npm finds nothing in a cache that it cannot write to, as one that a template mounts.
+    const vendored = process.env.npm_config_cache ?? process.env.NPM_CONFIG_CACHE;
+    if (vendored && fs.existsSync(vendored)) {
+        fs.cpSync(vendored, cache, { recursive: true, dereference: true });
+    }
     const npm = spawnSync(
         'npm',
         ['install', '--ignore-scripts', '--git=false', '--no-audit', '--no-fund',
-            '--no-update-notifier', '--fetch-retries=0', '--loglevel=error',
-            ...(process.env.npm_config_cache || process.env.NPM_CONFIG_CACHE
-                ? [] : [`--cache=${cache}`])],
+            '--no-update-notifier', '--fetch-retries=0', '--loglevel=error', `--cache=${cache}`],
         { cwd: job.directory, encoding: 'utf8' },
     );
     fs.rmSync(cache, { recursive: true, force: true });

@@ -12,10 +12,22 @@ import sys
 import traceback
 from typing import Any, Dict, Iterator
 
-Job = Finding = Dict[str, Any]
+Job = Dict[str, Any]
+Finding = Dict[str, Any]
 
 MAX_FINDINGS = 50
 MAX_TEXT = 4000
+
+# --only-binary does not hold for a dependency that a wheel names by its URL. But pip builds only in
+# other processes.
+PIP = """
+import runpy, sys
+def refuse(event, _):
+    if event == "subprocess.Popen":
+        raise PermissionError("a tool can have only wheels, and nothing that must be built")
+sys.addaudithook(refuse)
+runpy.run_module("pip", run_name="__main__", alter_sys=True)
+"""
 
 # A name stands for all that is under it, and one that ends with "*" for all that start so.
 RISKS = {
@@ -90,7 +102,7 @@ def scan(job: Job) -> tuple[list[Finding], list[Finding]]:
 def install(job: Job) -> tuple[list[Finding], list[Finding]]:
     """Only wheels, since building from source would run a package's code."""
     pip = subprocess.run(
-        [sys.executable, "-m", "pip", "install", "--target", f"{job['directory']}/packages",
+        [sys.executable, "-c", PIP, "install", "--target", f"{job['directory']}/packages",
          "--only-binary", ":all:", "--no-input", "--no-cache-dir", "--disable-pip-version-check",
          "--retries", "2", "--quiet", "--", *job["requirements"]],
         cwd=job["directory"], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, errors="replace")
