@@ -36,7 +36,7 @@ DAEMON_LIBS := -luv -lmicrohttpd -ljansson -lseccomp -lcap -lsqlite3 -lyaml -lgn
 	-l:libhttp_parser.a -lm
 # As a shared library, libarchive and all that it needs would slow the start of every verb.
 CLI_LIBS := -lcurl -ljansson -lwslay -lgnutls -l:libarchive.a -lz -lnettle
-WORKER_LIBS := -lpcre2-8 -l:libvterm.a -larchive -lz -lbz2 -llzma -lzstd -lnettle
+WORKER_LIBS := -ljansson -lpcre2-8 -l:libvterm.a -larchive -lz -lbz2 -llzma -lzstd -lnettle -lm
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(addsuffix /*.c,$(1))))
 COMMON := $(BUILD)/libcommon.a
@@ -83,6 +83,8 @@ define link
 endef
 
 $(call objects,src/guest/drivers): $(wildcard src/guest/drivers/*/*.*)
+
+$(BUILD)/obj/src/core/tools/harness.o: $(wildcard src/guest/tools/*/*.*)
 
 $(BUILD)/hutch-init: $(call objects,src/guest src/guest/init src/guest/drivers) $(COMMON)
 	$(call link,$(GUEST_LDFLAGS))

@@ -54,6 +54,11 @@
 #  # Older events are deleted. 0 keeps them for ever.
 #  keep_days: 90
 
+# The registry of tools. See docs/tools.md.
+#tools:
+#  # If true, a version that passes its checks is callable without an admin's approval.
+#  auto_approve: false
+
 # What a new session gets unless its template or request says otherwise. For each timer, 0 is never.
 #session_defaults:
 #  # Ceilings, not reservations.

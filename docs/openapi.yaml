@@ -68,6 +68,7 @@ tags:
       or `.git/hooks/*`, without `allow_protected`.
   - {name: ports, description: 'Servers in a session, and links for a browser.'}
   - {name: templates, description: Named starting points for sessions.}
+  - {name: tools, description: Code that is published once and called by name.}
   - {name: tenants, description: 'Keys, quotas and session tokens.'}
   - {name: operating, description: The daemon itself.}
 
@@ -1600,6 +1601,167 @@ paths:
         '204': {description: It is gone., headers: *headers}
         default: *error
 
+  /v1/tools:
+    get:
+      operationId: listTools
+      x-access: read
+      tags: [tools]
+      summary: List the tools, by name, each as its newest version
+      parameters:
+        - name: state
+          in: query
+          description: The newest in this state instead. Tools that have none are left out.
+          schema: {$ref: '#/components/schemas/ToolState'}
+        - &tool-tenant
+          name: tenant
+          in: query
+          description: For the host's admins. By default the caller's.
+          schema: {type: string, minLength: 1, maxLength: 63}
+        - $ref: '#/components/parameters/Limit'
+        - *cursor
+      responses:
+        '200':
+          description: One page, without `code`, `tests`, `report` and `versions`.
+          headers: *headers
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [tools, next_cursor]
+                properties:
+                  tools: {type: array, items: {$ref: '#/components/schemas/Tool'}}
+                  next_cursor: {$ref: '#/components/schemas/NextCursor'}
+        default: *error
+
+  /v1/tools/{tool}:
+    parameters: &tool-parameters
+      - {name: tool, in: path, required: true, description: Its name., schema: {type: string}}
+    get:
+      operationId: getTool
+      x-access: read
+      tags: [tools]
+      summary: Read a version of a tool
+      parameters:
+        - name: version
+          in: query
+          description: By default the newest.
+          schema: &tool-version {type: integer, minimum: 1}
+        - *tool-tenant
+      responses:
+        '200':
+          description: The version.
+          headers: *headers
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Tool'}
+        default: *error
+    put:
+      operationId: publishTool
+      x-access: manage
+      tags: [tools]
+      summary: Check a tool, and keep it as a new version
+      description: A version that fails its checks is a 200 too. Hanging up cancels the checks.
+      requestBody:
+        content:
+          application/json:
+            schema: {$ref: '#/components/schemas/ToolRequest'}
+            example:
+              description: Adds two numbers.
+              language: python
+              code: 'def run(input): return input["a"] + input["b"]'
+              input_schema: {type: object, required: [a, b]}
+              tests: [{input: {a: 1, b: 2}, output: 3}]
+      responses:
+        '200':
+          description: The new version.
+          headers: *headers
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [name, version, state, report]
+                properties:
+                  <<: &tool-brief
+                    name: {type: string}
+                    version: *tool-version
+                    state: {$ref: '#/components/schemas/ToolState'}
+                  report: {$ref: '#/components/schemas/ToolReport'}
+        default: *error
+    delete:
+      operationId: deleteTool
+      x-access: manage
+      tags: [tools]
+      summary: Delete a tool, with all its versions and their snapshots
+      parameters: [*tool-tenant]
+      responses:
+        '204': {description: It is gone., headers: *headers}
+        default: *error
+
+  /v1/tools/{tool}/approve:
+    parameters: *tool-parameters
+    post:
+      operationId: approveTool
+      x-access: tenant
+      tags: [tools]
+      summary: Make a version the one that calls run
+      description: One that failed its checks is a 409. Approving an older one goes back to it.
+      parameters: [*tool-tenant]
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [version]
+              properties: {version: *tool-version}
+            example: {version: 1}
+      responses:
+        '200':
+          description: It is approved.
+          headers: *headers
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [name, version, state]
+                properties: *tool-brief
+        default: *error
+
+  /v1/tools/{tool}/call:
+    parameters: *tool-parameters
+    post:
+      operationId: callTool
+      x-access: manage
+      tags: [tools]
+      summary: Run the approved version in a session of its own
+      description: >-
+        An input that breaks the schema is a 400, and a tool with no approved version a 409. Hanging
+        up cancels the call.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                input: &tool-object {type: object, additionalProperties: {}}
+                timeout_ms: {type: integer, minimum: 1, maximum: 600000, default: 600000}
+                max_output_bytes:
+                  {type: integer, minimum: 0, maximum: 8388608, default: 1048576,
+                   description: For each of stdout and stderr.}
+            example: {input: {a: 2, b: 3}}
+      responses:
+        '200':
+          description: How it went, well or not.
+          headers: *headers
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/ToolResult'}
+        default: *error
+
   /v1/keys:
     post:
       operationId: createKey
@@ -2957,6 +3119,124 @@ components:
                 type: string
                 pattern: '^[0-7]{4}$'
                 description: Only for an executable.
+
+    ToolState:
+      type: string
+      enum: [failed, pending, approved, superseded]
+
+    ToolRequest:
+      type: object
+      additionalProperties: false
+      required: [description, language, input_schema, code, tests]
+      properties:
+        description: {type: string, minLength: 1, maxLength: 4096}
+        language: &tool-language {type: string, enum: [python, javascript]}
+        input_schema: {<<: *tool-object, description: A JSON Schema. See docs/tools.md.}
+        code: {type: string, minLength: 1, maxLength: 262144, description: Defines `run(input)`.}
+        tests: &tool-tests
+          type: array
+          maxItems: 20
+          items:
+            type: object
+            additionalProperties: false
+            properties:
+              name: {type: [string, 'null'], maxLength: 128}
+              input: {<<: *tool-object, type: [object, 'null']}
+              output: {description: 'What run() must return. Here null is a value.'}
+              expected: {description: Another name for `output`.}
+              error:
+                type: [string, 'null']
+                maxLength: 1024
+                description: Run() must fail, with this in the error's name or message.
+              timeout_ms: {type: [integer, 'null'], minimum: 1, maximum: 120000, default: 30000}
+        requirements: &tool-requirements
+          type: array
+          maxItems: 50
+          description: Packages for pip or npm, each a name and perhaps its versions.
+          items: {type: string, minLength: 1, maxLength: 256}
+        template: {type: string, minLength: 1, maxLength: 128, default: default}
+        network: {$ref: '#/components/schemas/Network'}
+        allowed_roles: &tool-roles
+          type: [array, 'null']
+          minItems: 1
+          maxItems: 2
+          description: Who may call it. By default both.
+          items: {type: string, enum: [agent, admin]}
+
+    Tool:
+      type: object
+      description: One version. If it held a secret, what was published is blank.
+      additionalProperties: false
+      required: [name, tenant, version, state, approved_version, latest_version, published_by,
+                 published_at, approved_by, approved_at, snapshot, description, language,
+                 input_schema, requirements, template, network, allowed_roles]
+      properties:
+        <<: *tool-brief
+        tenant: {type: string}
+        approved_version: {type: [integer, 'null'], description: The one that calls run.}
+        latest_version: *tool-version
+        published_by: {type: string}
+        published_at: {$ref: '#/components/schemas/Time'}
+        approved_by: {type: [string, 'null'], description: 'An actor, or `configuration`.'}
+        approved_at: {type: [string, 'null']}
+        snapshot: {type: [string, 'null'], description: The one that holds its packages.}
+        description: {type: string}
+        language: *tool-language
+        input_schema: *tool-object
+        requirements: *tool-requirements
+        template: {type: string}
+        network: {type: [object, 'null']}
+        allowed_roles: *tool-roles
+        code: {type: string}
+        tests: *tool-tests
+        report: {$ref: '#/components/schemas/ToolReport'}
+        versions:
+          type: array
+          description: All that are kept, the newest first.
+          items:
+            type: object
+            additionalProperties: false
+            required: [version, state]
+            properties: {version: *tool-version, state: {$ref: '#/components/schemas/ToolState'}}
+
+    ToolReport:
+      type: object
+      additionalProperties: false
+      required: [summary, checks, errors, warnings]
+      properties:
+        summary: {type: string}
+        checks:
+          type: object
+          propertyNames: &tool-check
+            enum: [secrets, schema, syntax, risks, requirements, imports, load, tests]
+          additionalProperties: {enum: [passed, failed, skipped]}
+        errors: &tool-findings
+          type: array
+          items:
+            type: object
+            additionalProperties: false
+            required: [check, message]
+            properties:
+              check: *tool-check
+              message: {type: string}
+              line: {type: integer, minimum: 1, description: In the code.}
+              test: {type: integer, minimum: 1, description: Counted from 1.}
+              name: {type: string, description: The test's.}
+              traceback: {type: string}
+              stdout: {type: string}
+              stderr: {type: string}
+        warnings: *tool-findings
+
+    ToolResult:
+      type: object
+      description: A RunResult, with what run() returned.
+      additionalProperties: false
+      required: [ok, status, exit_code, signal, duration_ms, cpu_ms, stdout, stderr,
+                 stdout_dropped_bytes, stderr_dropped_bytes, hint, files, output, exception, version]
+      properties:
+        <<: *run-result
+        output: {description: Null unless `ok`.}
+        version: *tool-version
 
     StartLine:
       type: object

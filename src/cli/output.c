@@ -24,16 +24,29 @@ int output_line(const char *text, struct error *err)
     return output_write(line.data, line.size, err);
 }
 
-int output_json(const json_t *value, struct error *err)
+static int write_json(const json_t *value, int digits, struct error *err)
 {
     /* JSON leaves the C1 controls as they are, and a terminal may obey them. */
     size_t layout = isatty(STDOUT_FILENO) ? JSON_INDENT(2) | JSON_ENSURE_ASCII : 0;
-    auto_free char *text = json_dumps(value, layout | JSON_REAL_PRECISION(15));
+    auto_free char *text =
+        json_dumps(value, layout | JSON_ENCODE_ANY | JSON_REAL_PRECISION(digits));
     if (!text)
         abort();
     size_t size = strlen(text);
     text[size] = '\n';
     return output_write(text, size + 1, err);
+}
+
+int output_json(const json_t *value, struct error *err)
+{
+    return write_json(value, 15, err);
+}
+
+int output_json_exact(const json_t *value, struct error *err)
+{
+    auto_free char *text = json_dumps(value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
+    json_auto_t *rounded = json_loads(text, JSON_DECODE_ANY | JSON_ALLOW_NUL, NULL);
+    return write_json(value, json_equal(value, rounded) ? 15 : 17, err);
 }
 
 json_t *output_string(const char *text)

@@ -9,6 +9,8 @@
 int output_write(const void *data, size_t size, struct error *err);
 int output_line(const char *text, struct error *err);
 int output_json(const json_t *value, struct error *err);
+/* The same for data, whose reals must not be rounded. */
+int output_json_exact(const json_t *value, struct error *err);
 
 /* To standard output, in the shape of the API's errors. */
 int output_json_failure(const struct error *failure);

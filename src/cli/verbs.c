@@ -9,7 +9,7 @@ const struct verb *const verbs[] = {
     &verb_pause, &verb_stop, &verb_resume, &verb_fork,
     &verb_snapshot, &verb_snapshots, &verb_reset, &verb_prune, &verb_rm,
     &verb_template_ls,
-    &verb_key, &verb_keys, &verb_revoke, &verb_tenant, &verb_tenants, &verb_token, &verb_rotate,
+    &verb_tool_ls, &verb_tool_approve, &verb_tool_call, &verb_key, &verb_keys, &verb_revoke, &verb_tenant, &verb_tenants, &verb_token, &verb_rotate,
     &verb_events, &verb_audit,
     &verb_backup, &verb_restore, &verb_drain, &verb_reload, &verb_down,
     NULL,

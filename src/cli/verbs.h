@@ -44,6 +44,8 @@ extern const struct verb verb_key, verb_keys, verb_revoke, verb_tenant, verb_ten
 
 extern const struct verb verb_template_ls;
 
+extern const struct verb verb_tool_ls, verb_tool_approve, verb_tool_call;
+
 extern const struct verb verb_drain, verb_reload;
 extern const struct verb verb_backup, verb_restore;
 

@@ -10,6 +10,7 @@
 #include "hutch/core/drain.h"
 #include "hutch/core/retry.h"
 #include "hutch/core/text.h"
+#include "hutch/core/tool.h"
 #include "hutch/core/work.h"
 #include "hutch/wire/init.h"
 #include "processes/ending.h"
@@ -39,6 +40,7 @@ static const struct field capacity_fields[] = {
 const struct field core_config_fields[] = {
     {"capacity", FIELD_OBJECT, .members = capacity_fields},
     {"audit", FIELD_OBJECT, .members = audit_config_fields},
+    {"tools", FIELD_OBJECT, .members = tool_config_fields},
     {"session_defaults", FIELD_OBJECT, .members = spec_default_fields},
     {0},
 };
@@ -53,6 +55,7 @@ void core_configure(struct core *core, const json_t *config)
         .retry_mb = (uint64_t)fields_integer(capacity, "retry_mb", 1024),
     };
     providers_configure(&core->providers, core->loop, config);
+    core->approves_tools = fields_boolean(fields_get(config, "tools"), "auto_approve", false);
     spec_free(&core->defaults);
     core->defaults = spec_make(NULL, fields_get(config, "session_defaults"));
     templates_configure(&core->templates, config);

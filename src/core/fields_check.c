@@ -243,6 +243,8 @@ static bool fits(const struct field *field, const json_t *value)
         return is_choice(field, value);
     case FIELD_ARRAY:
         return json_is_array(value);
+    case FIELD_ANY:
+        return true;
     default:
         return json_is_object(value);
     }

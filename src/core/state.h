@@ -36,6 +36,7 @@ struct core {
     struct session_spec defaults;
     struct templates templates;
     struct providers providers;
+    bool approves_tools; /* As soon as they pass their checks. */
 
     struct list sessions; /* All that have not ended, oldest first. */
     struct map sessions_by_key;

@@ -52,6 +52,17 @@ static const char *const migrations[] = {
     "  created_at_ms INTEGER NOT NULL) STRICT;",
 
     "CREATE TABLE templates (name TEXT PRIMARY KEY, fields TEXT NOT NULL) STRICT;",
+
+    "CREATE TABLE tools ("
+    "  tenant TEXT NOT NULL, name TEXT NOT NULL, last_version INTEGER NOT NULL,"
+    "  deleted_at_ms INTEGER, PRIMARY KEY (tenant, name)) STRICT;"
+    "CREATE INDEX tools_by_deletion ON tools (deleted_at_ms) WHERE deleted_at_ms IS NOT NULL;"
+    "CREATE TABLE tool_versions ("
+    "  tenant TEXT NOT NULL, name TEXT NOT NULL, version INTEGER NOT NULL, state TEXT NOT NULL,"
+    "  snapshot TEXT, published_by TEXT NOT NULL, publisher_role TEXT NOT NULL,"
+    "  published_at_ms INTEGER NOT NULL, approved_by TEXT, approved_at_ms INTEGER NOT NULL,"
+    "  settings TEXT NOT NULL, code TEXT NOT NULL, tests TEXT NOT NULL, report TEXT NOT NULL,"
+    "  PRIMARY KEY (tenant, name, version)) STRICT;",
 };
 
 int database_fail(sqlite3 *db, const char *doing, struct error *err)

@@ -14,6 +14,7 @@ from contract import OPERATIONS
 from harness import Client, Reply, Session, wait_for
 from test_attach import Attachment
 from test_processes import Process
+from tools import Tool
 
 FOR_ALL = {"public", "info"}
 FOR_VIEWERS = FOR_ALL | {"read", "inspect"}
@@ -27,6 +28,7 @@ OWNED = {
     "link": lambda tenant, session: session.call("POST", "/links", {"port": 80}).ok(201)["id"],
     "snapshot": lambda tenant, session: session.call("POST", "/snapshots").ok(201)["id"],
     "tenant": lambda tenant, session: tenant.name,
+    "tool": lambda tenant, session: Tool(tenant.agent, "victims-tool").publish("?")["name"],
 }
 # Those that name something which all tenants see.
 SHARED = {"template"}
@@ -77,6 +79,7 @@ class Victim:
         return ([record[field] for field in ("state", "state_changed_at", "labels", "limits")],
                 self.session.call("GET", "/files/list").ok(),
                 self.process.call("GET").ok()["status"],
+                self.tenant.agent.call("GET", "/v1/tools").ok(),
                 self.tenant.api.call("GET", self.tenant.route).ok(),
                 {key["id"] for key in keys} >= {self.owned["key"]})
 
@@ -119,6 +122,8 @@ def test_every_route_with_another_tenants_key(api, victim):
     def verdict(operation):
         if access_of(operation) == "host":
             return 403
+        if operation == ("PUT", "/v1/tools/{tool}"):  # That makes one of its own.
+            return None
         return set(parameters_of(operation)) - SHARED and 404
 
     stranger = Tenant(api).key("admin")

@@ -150,6 +150,11 @@ def test_every_operation_succeeds_in_every_documented_way(own_daemon, monkeypatc
     for method in ["PUT", "GET", "DELETE"]:
         call(method, "/v1/templates/{template}")
     call("GET", "/v1/templates")
+    names["tool"] = "add"
+    for method, path in [("PUT", ""), ("POST", "/approve"), ("POST", "/call"), ("GET", "")]:
+        call(method, "/v1/tools/{tool}" + path)
+    call("GET", "/v1/tools")
+    call("DELETE", "/v1/tools/{tool}")
     names.update(tenant="acme", key=call("POST", "/v1/keys").json["id"])
     call("PUT", "/v1/tenants/{tenant}")
     for path in ["/v1/keys", "/v1/tenants", "/v1/tenants/{tenant}"]:

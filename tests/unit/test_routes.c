@@ -23,6 +23,7 @@ static const struct {
     [FIELD_OBJECT] = {"object", "", ""},
     [FIELD_ARRAY] = {"array", "minItems", "maxItems"},
     [FIELD_MAP] = {"object", "minProperties", "maxProperties"},
+    [FIELD_ANY] = {"any", "", ""},
 };
 
 static const char *const access_names[] = {
@@ -125,7 +126,7 @@ static void add_schema(struct side *side, const char *place, json_t *schema, boo
     /* Where null is allowed too, it comes second. */
     json_t *named = json_object_get(schema, "type");
     const char *type = json_string_value(json_is_array(named) ? json_array_get(named, 0) : named);
-    assert_non_null(type);
+    type = type ? type : "any";
     double min = 0;
     double max = 0;
     for (size_t i = 0; i < COUNT_OF(types); i++) {

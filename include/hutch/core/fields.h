@@ -19,6 +19,7 @@ enum field_type {
     FIELD_OBJECT, /* Has the fields in `members`. */
     FIELD_ARRAY,  /* `min` to `max` items (0: no bound), each as `item`, none of them null. */
     FIELD_MAP,    /* At most `max` keys as `key`, with values as `item` or null. */
+    FIELD_ANY,    /* Any JSON, which is left as it is. */
     FIELD_INCLUDE /* No field itself: the table `members` stands here. */
 };
 

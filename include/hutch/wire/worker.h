@@ -61,6 +61,10 @@ enum worker_message {
     /* string root, string relative, range. As WORKER_READ, for a link: see files_serve(). */
     WORKER_SERVE,
 
+    /* Standard input is a file of JSON: a tool as it is published, or {input_schema, input}. Gives
+     * a string of JSON, {errors, warnings}. */
+    WORKER_CHECK_TOOL = 192,
+
     /* u64 size_bytes. The end of a pipe is not enough to go by: a daemon's death looks the same. */
     WORKER_COMMIT = 256,
     WORKER_READY,  /* After WORKER_READ, u64 size_bytes of the whole file. */
@@ -98,6 +102,7 @@ enum {
     WORKER_SCREEN_DPI = 96,
     WORKER_MAX_RENDERED_PAGES = 50,
     WORKER_MAX_RENDERED_BYTES = 16 * 1024 * 1024,
+    WORKER_MAX_FINDINGS = 50, /* Of each kind. */
 };
 
 #define WORKER_PNG_SIGNATURE "\x89PNG\r\n\x1a\n"

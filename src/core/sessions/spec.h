@@ -47,6 +47,8 @@ extern const struct field spec_template_fields[];
 extern const struct field spec_default_fields[];
 /* `env` and `user`, which commands have too. */
 extern const struct field spec_identity_fields[];
+/* What is in `network`, which tools have too. */
+extern const struct field spec_network_fields[];
 
 /* These are a snapshot's too. */
 enum { SPEC_MAX_NAME_BYTES = 128 };

@@ -53,7 +53,7 @@ static const struct field limit_fields[] = {
     {0},
 };
 
-static const struct field network_fields[] = {
+const struct field spec_network_fields[] = {
     {"allow", FIELD_ARRAY, .item = &any_name},
     {0},
 };
@@ -113,7 +113,7 @@ const struct field spec_default_fields[] = {
 static const struct field equipment_fields[] = {
     {"image", FIELD_STRING, .min = 1, .max = 1024},
     {"skills", FIELD_ARRAY, .max = VIEW_MAX_SKILLS, .item = &any_name},
-    {"network", FIELD_OBJECT, .members = network_fields},
+    {"network", FIELD_OBJECT, .members = spec_network_fields},
     {"credentials", FIELD_ARRAY, .item = &any_name},
     {"volume", FIELD_STRING, .min = 1, .max = SPEC_MAX_NAME_BYTES},
     {"snapshot", FIELD_STRING, .min = 1, .max = SPEC_MAX_NAME_BYTES},
@@ -138,7 +138,7 @@ const struct field session_patch_fields[] = {
     {"", FIELD_INCLUDE, .members = changeable_fields},
     {"", FIELD_INCLUDE, .members = env_fields},
     {"on_idle", FIELD_CHOICE, .choices = spec_on_idle_names},
-    {"network", FIELD_OBJECT, .members = network_fields},
+    {"network", FIELD_OBJECT, .members = spec_network_fields},
     {"limits", FIELD_OBJECT, .members = limit_fields},
     {0},
 };

@@ -24,6 +24,7 @@ static const struct {
     {WORKER_VIEW, operation_view},
     {WORKER_EDIT, operation_edit},
     {WORKER_PATCH, operation_patch},
+    {WORKER_CHECK_TOOL, operation_check_tool},
     {WORKER_SEARCH, operation_search},
     {WORKER_SCREEN, operation_screen},
     {WORKER_TRACK, operation_track},

@@ -18,6 +18,7 @@ int operation_collect(struct request *request, struct error *err);
 int operation_view(struct request *request, struct error *err);
 int operation_edit(struct request *request, struct error *err);
 int operation_patch(struct request *request, struct error *err);
+int operation_check_tool(struct request *request, struct error *err);
 int operation_search(struct request *request, struct error *err);
 int operation_track(struct request *request, struct error *err);
 int operation_get_archive(struct request *request, struct error *err);

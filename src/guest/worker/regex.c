@@ -31,12 +31,12 @@ static int refuse(const char *pattern, int cause, size_t offset, struct error *e
     return error_hint(err, rc, "It is a PCRE2 expression. Put plain text between \\Q and \\E.");
 }
 
-int regex_compile(const char *pattern, struct regex **regex, struct error *err)
+static int compile(const char *pattern, uint32_t dialect, struct regex **regex, struct error *err)
 {
     int cause = 0;
     PCRE2_SIZE offset = 0;
     pcre2_code *code = pcre2_compile((PCRE2_SPTR)pattern, PCRE2_ZERO_TERMINATED,
-                                     PCRE2_UTF | PCRE2_UCP | PCRE2_MATCH_INVALID_UTF |
+                                     PCRE2_UTF | dialect | PCRE2_MATCH_INVALID_UTF |
                                          PCRE2_NEVER_BACKSLASH_C | PCRE2_USE_OFFSET_LIMIT,
                                      &cause, &offset, NULL);
     if (!code)
@@ -55,6 +55,17 @@ int regex_compile(const char *pattern, struct regex **regex, struct error *err)
     (void)pcre2_set_heap_limit(made->limits, MAX_STACK_KIB);
     *regex = made;
     return 0;
+}
+
+int regex_compile(const char *pattern, struct regex **regex, struct error *err)
+{
+    return compile(pattern, PCRE2_UCP, regex, err);
+}
+
+int regex_compile_ecma(const char *pattern, struct regex **regex, struct error *err)
+{
+    return compile(pattern, PCRE2_ALT_BSUX | PCRE2_DOLLAR_ENDONLY | PCRE2_ALLOW_EMPTY_CLASS, regex,
+                   err);
 }
 
 void regex_free(struct regex *regex)

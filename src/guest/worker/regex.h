@@ -9,6 +9,8 @@
 struct regex;
 
 int regex_compile(const char *pattern, struct regex **regex, struct error *err);
+/* As near to JavaScript's as PCRE2 gets: \d and \w are ASCII, and $ is only the very end. */
+int regex_compile_ecma(const char *pattern, struct regex **regex, struct error *err);
 void regex_free(struct regex *regex);
 
 /* Returns 1 and the offset of the first match, or 0. It gives -ETIME once clock_monotonic_us()
