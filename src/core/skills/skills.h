@@ -8,3 +8,7 @@
  * its spec, the version's files must stay in STATE_SKILLS/HEX, readable by everyone. */
 int skills_resolve(struct core *core, const char *tenant, const json_t *wanted, json_t **digests,
                    struct error *err);
+
+/* Of a version that a live session of that tenant has. */
+const char *skills_description(const struct core *core, const char *tenant, const char *name,
+                               const char *digest);
