@@ -88,6 +88,6 @@ const struct rest_route rest_skill_routes[] = {
     {"GET", "/v1/skills/{skill}", get, skill_scope_fields, .access = ACCESS_READ},
     {"PUT", "/v1/skills/{skill}", upload, skill_scope_fields, NULL, REST_RAW_BODY, ACCESS_MANAGE},
     {"DELETE", "/v1/skills/{skill}", delete_one, skill_scope_fields, .access = ACCESS_MANAGE},
-    {"GET", "/v1/sessions/{session}/prompt", prompt, .access = ACCESS_READ},
+    {"GET", "/v1/sessions/{session}/prompt", prompt, .access = ACCESS_INSPECT},
     {0},
 };

@@ -32,9 +32,9 @@ static void append_escaped(struct buffer *out, const char *text, bool keeps_line
 static void write_identity(const struct session *session, struct buffer *out)
 {
     const struct session_spec *spec = &session->spec;
-    buffer_append_text(out, "You have a Linux sandbox of your own.\n\n- Commands run as the user ");
+    buffer_append_text(out, "You have a Linux sandbox of your own.\n\n- Commands run as \"");
     append_escaped(out, spec->user, false);
-    buffer_append_text(out, " and start in ");
+    buffer_append_text(out, "\" and start in ");
     append_escaped(out, spec->workdir, false);
     buffer_append_text(out, ". Keep your work there, and scratch files in /tmp.\n");
     if (!spec->allow_root)

@@ -7,15 +7,15 @@
 
 static const struct rule {
     const char *key;
-    bool required;
     size_t max_characters; /* 0 for no bound. */
+    bool required;
     bool is_map;
 } rules[] = {
-    {"name", true, SKILL_MAX_NAME_BYTES},
-    {"description", true, 1024},
+    {"name", SKILL_MAX_NAME_BYTES, true},
+    {"description", 1024, true},
     {"license"},
     {"allowed-tools"},
-    {"compatibility", .max_characters = 500},
+    {"compatibility", 500},
     {"metadata", .is_map = true},
 };
 

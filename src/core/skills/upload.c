@@ -1,5 +1,6 @@
 /* Publishing and validating: an upload is received, unpacked, read, and then kept or judged. */
 #include "../durable.h"
+#include "../snapshots/snapshots.h"
 #include "calls.h"
 #include "content.h"
 #include "hutch/base/memory.h"
@@ -96,6 +97,12 @@ static int check_place(const struct skill_upload *upload, const char *digest, st
                               upload->package.size_bytes, err);
 }
 
+/* One copy is in the database's log, one in the database and one in STATE_SKILLS. */
+static uint64_t disk_bytes(const struct skill_upload *upload)
+{
+    return 3 * (uint64_t)upload->package.size_bytes;
+}
+
 static void keep(void *context)
 {
     struct skill_upload *upload = context;
@@ -108,6 +115,7 @@ static void on_kept(void *context)
     struct skill_upload *upload = context;
     struct core *core = upload->core;
     const struct skill_package *package = &upload->package;
+    snapshots_release_room(core, disk_bytes(upload));
     json_auto_t *facts = skill_package_describe(package, upload->name);
     if (upload->rc < 0 || check_place(upload, package->digest, &upload->err) < 0 ||
         catalog_publish(core, upload->owner, facts, &upload->err) < 0) {
@@ -138,7 +146,8 @@ static void on_package_read(void *context)
     struct skill_upload *upload = context;
     if (!upload->owner)
         answer(upload, judge(upload));
-    else if (upload->rc < 0 || check_place(upload, upload->package.digest, &upload->err) < 0)
+    else if (upload->rc < 0 || check_place(upload, upload->package.digest, &upload->err) < 0 ||
+             snapshots_claim_room(upload->core, disk_bytes(upload), &upload->err) < 0)
         answer(upload, NULL);
     else
         keeper_run(upload->core, keep, on_kept, upload);
@@ -182,9 +191,9 @@ static int check_plan(struct skill_upload *upload, const struct skill_upload_pla
 {
     int rc = plan->name ? skill_choose_owner(&upload->actor, plan->query, &upload->owner, err)
                         : auth_permit(&upload->actor, ACCESS_MANAGE, err);
-    if (rc == 0 && plan->name)
+    if (rc == 0 && upload->owner)
         rc = skill_name_check(plan->name, err);
-    if (rc == 0 && plan->name)
+    if (rc == 0 && upload->owner)
         rc = check_place(upload, NULL, err);
     return rc == 0 && plan->size_bytes > SKILL_MAX_UPLOAD_BYTES ? refuse_size(err) : rc;
 }
