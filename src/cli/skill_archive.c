@@ -1,0 +1,124 @@
+#include "skill_archive.h"
+
+#include "path.h"
+#include "walk.h"
+
+#include "hutch/base/fd.h"
+#include "hutch/base/memory.h"
+#include "hutch/base/skill_files.h"
+
+#include <archive.h>
+#include <archive_entry.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+struct packing {
+    struct archive *archive;
+    struct skill_tally tally;
+};
+
+static int refuse_unreadable(const char *path, int rc, struct error *err)
+{
+    return error_refuse(err, rc == -ENOENT ? ERROR_NOT_FOUND : ERROR_INVALID_ARGUMENT, "%s: %s",
+                        path, strerror(-rc));
+}
+
+static la_ssize_t on_output(struct archive *archive, void *bytes, const void *data, size_t size)
+{
+    (void)archive;
+    buffer_append(bytes, data, size);
+    return (la_ssize_t)size;
+}
+
+static int refuse_packing(struct archive *archive, struct error *err)
+{
+    return error_refuse(err, ERROR_INTERNAL, "pack the skill: %s", archive_error_string(archive));
+}
+
+static int write_entry(struct archive *archive, const struct walk_item *item,
+                       const struct buffer *content, struct error *err)
+{
+    struct archive_entry *entry = archive_entry_new();
+    archive_entry_copy_pathname(entry, item->remote);
+    archive_entry_copy_symlink(entry, item->link_target);
+    archive_entry_set_filetype(entry, item->link_target ? AE_IFLNK : AE_IFREG);
+    archive_entry_set_perm(entry, (mode_t)strtoul(item->mode, NULL, 8));
+    archive_entry_set_size(entry, (la_int64_t)content->size);
+    bool failed = archive_write_header(archive, entry) < ARCHIVE_WARN ||
+                  archive_write_data(archive, buffer_text(content), content->size) < 0;
+    archive_entry_free(entry);
+    return failed ? refuse_packing(archive, err) : 0;
+}
+
+static int on_item(void *context, const struct walk_item *item, struct error *err)
+{
+    struct packing *packing = context;
+    if (skill_files_is_litter(item->remote))
+        return item->kind == WALK_DIRECTORY ? WALK_SKIP : 0;
+    if (item->kind == WALK_DIRECTORY)
+        return 0;
+    if (item->kind == WALK_FAILED)
+        return refuse_unreadable(item->local, item->rc, err);
+    if (item->kind == WALK_OTHER)
+        return skill_files_refuse_special(item->local, err);
+    auto_buffer struct buffer content = {0};
+    int rc = item->kind == WALK_FILE ? fd_read_all(item->fd, &content, SKILL_MAX_BYTES) : 0;
+    if (rc < 0 && rc != -EFBIG)
+        return refuse_unreadable(item->local, rc, err);
+    rc = skill_files_count(&packing->tally, content.size, err);
+    return rc < 0 ? rc : write_entry(packing->archive, item, &content, err);
+}
+
+/* GNU's format keeps names as the bytes that they are, whatever the locale. */
+static int pack(const char *path, struct buffer *bytes, struct error *err)
+{
+    auto_free char *folder = skill_archive_suggest_name(path);
+    struct packing packing = {archive_write_new()};
+    (void)archive_write_set_format_gnutar(packing.archive);
+    int rc = archive_write_open(packing.archive, bytes, NULL, on_output, NULL) == ARCHIVE_OK
+                 ? walk_tree(path, folder, on_item, &packing, err)
+                 : refuse_packing(packing.archive, err);
+    if (rc == 0 && archive_write_close(packing.archive) != ARCHIVE_OK)
+        rc = refuse_packing(packing.archive, err);
+    (void)archive_write_free(packing.archive);
+    if (rc == 0 && !packing.tally.count)
+        return error_refuse(err, ERROR_INVALID_ARGUMENT, "%s has no " SKILL_MAIN_FILE, path);
+    return rc;
+}
+
+static bool is_directory(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+int skill_archive_read(const char *path, struct buffer *bytes, struct error *err)
+{
+    bool is_input = strcmp(path, "-") == 0;
+    if (!is_input && is_directory(path))
+        return pack(path, bytes, err);
+    auto_close int fd = is_input ? -1 : fd_open(AT_FDCWD, path, O_RDONLY | O_NOCTTY, 0);
+    int rc = is_input ? fd_read_all(STDIN_FILENO, bytes, SKILL_MAX_UPLOAD_BYTES)
+             : fd < 0 ? fd
+                      : fd_read_all(fd, bytes, SKILL_MAX_UPLOAD_BYTES);
+    if (rc == -EFBIG)
+        return error_refuse(err, ERROR_TOO_LARGE, "%s is over %d MiB", path, SKILL_MAX_UPLOAD_MIB);
+    return rc < 0 ? refuse_unreadable(path, rc, err) : 0;
+}
+
+char *skill_archive_suggest_name(const char *path)
+{
+    char *name = path_name(path);
+    if (strcmp(name, ".") == 0 || strcasecmp(name, SKILL_MAIN_FILE) == 0) {
+        auto_free char *real = realpath(path, NULL);
+        auto_free char *parent = real && name[0] != '.' ? path_parent(real) : NULL;
+        free(name);
+        return path_name(parent ? parent : real ? real : path);
+    }
+    if (!is_directory(path))
+        name[strcspn(name, ".")] = '\0';
+    return name;
+}
