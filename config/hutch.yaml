@@ -35,6 +35,10 @@
 # file, if that exists. See docs/templates.md.
 #template_dirs: null
 
+# Directories of skills for all tenants, each skill a directory with a SKILL.md. Without this key,
+# it is `skills` beside this file, if that exists. See docs/skills.md.
+#skill_dirs: null
+
 # When one of these is reached, creating or resuming a session gets 503.
 #capacity:
 #  # Running sessions. Stopped ones do not count.

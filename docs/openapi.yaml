@@ -69,6 +69,7 @@ tags:
   - {name: ports, description: 'Servers in a session, and links for a browser.'}
   - {name: templates, description: Named starting points for sessions.}
   - {name: tools, description: Code that is published once and called by name.}
+  - {name: skills, description: Instructions and scripts that sessions are given.}
   - {name: tenants, description: 'Keys, quotas and session tokens.'}
   - {name: operating, description: The daemon itself.}
 
@@ -1762,6 +1763,140 @@ paths:
               schema: {$ref: '#/components/schemas/ToolResult'}
         default: *error
 
+  /v1/skills:
+    get:
+      operationId: listSkills
+      x-access: read
+      tags: [skills]
+      summary: List the newest version of each skill, by name
+      description: A tenant's own skill hides a shared one of that name.
+      parameters:
+        - &shared-only
+          name: shared
+          in: query
+          description: Pass over the tenant's own skills.
+          schema: {type: boolean, default: false}
+        - $ref: '#/components/parameters/Limit'
+        - *cursor
+      responses:
+        '200':
+          description: One page.
+          headers: *headers
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [skills, next_cursor]
+                properties:
+                  skills: {type: array, items: {$ref: '#/components/schemas/Skill'}}
+                  next_cursor: {$ref: '#/components/schemas/NextCursor'}
+        default: *error
+
+  /v1/skills/validate:
+    post:
+      operationId: validateSkill
+      x-access: manage
+      tags: [skills]
+      summary: Check a skill against the Agent Skills specification
+      description: Nothing is stored. A skill that cannot be read is a 200 too, unless it is too large.
+      parameters:
+        - name: name
+          in: query
+          description: The name that it must have. By default, that of the archive's enclosing folder, if any.
+          schema: {type: string, minLength: 1, maxLength: 255}
+      requestBody: &skill-upload
+        description: >-
+          A zip; a tar, plain or compressed by gzip, bzip2, xz or zstd; or a bare SKILL.md. At most
+          20 MiB, which hold at most 1,000 files and 16 MiB.
+        content:
+          application/octet-stream: {}
+      responses:
+        '200':
+          description: The verdict.
+          headers: *headers
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [valid, errors, warnings, name, digest]
+                properties:
+                  valid: {type: boolean, description: There are no errors.}
+                  errors: {type: array, items: {type: string}}
+                  warnings: {type: array, items: {type: string}}
+                  name: {type: [string, 'null'], description: The name that it would load under from a directory.}
+                  digest: {type: [string, 'null'], description: Null if it cannot be loaded at all.}
+        default: *error
+
+  /v1/skills/{skill}:
+    parameters:
+      - name: skill
+        in: path
+        required: true
+        description: Its name. But for a PUT, `NAME@sha256:HEX` means one version.
+        schema: {type: string}
+    get:
+      operationId: getSkill
+      x-access: read
+      tags: [skills]
+      summary: Read a skill
+      parameters: [*shared-only]
+      responses:
+        '200': &skill-reply
+          description: The skill.
+          headers: *headers
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/WholeSkill'}
+        default: *error
+    put:
+      operationId: putSkill
+      x-access: manage
+      tags: [skills]
+      summary: Publish a new version of a skill
+      description: >-
+        What breaks the specification but can be understood is loaded, with `warnings`. The 10 newest
+        versions of a name are kept. A tenant has at most 200 skills and 256 MiB (429).
+      parameters:
+        - &shared-change
+          name: shared
+          in: query
+          description: The skill that all tenants see, not the tenant's own. For the host's admins.
+          schema: {type: boolean, default: false}
+      requestBody: *skill-upload
+      responses:
+        '200': *skill-reply
+        default: *error
+    delete:
+      operationId: deleteSkill
+      x-access: manage
+      tags: [skills]
+      summary: Delete a skill, or one version
+      description: Sessions keep what they have. A skill from a directory cannot be deleted (409).
+      parameters: [*shared-change]
+      responses:
+        '204': {description: It is gone., headers: *headers}
+        default: *error
+
+  /v1/sessions/{session}/prompt:
+    parameters:
+      - $ref: '#/components/parameters/Session'
+    get:
+      operationId: getPrompt
+      x-access: inspect
+      tags: [skills]
+      summary: Text for a system prompt
+      description: Paths, user, limits, network and `<available_skills>`. It does not resume the session.
+      responses:
+        '200':
+          description: The text.
+          headers: *headers
+          content:
+            text/plain:
+              schema: {type: string}
+        default: *error
+
   /v1/keys:
     post:
       operationId: createKey
@@ -2767,6 +2902,52 @@ components:
           description: For its output, across restarts. Null until it has run.
         pid: {type: [integer, 'null'], description: Null unless it runs.}
         last_failure: {type: [string, 'null']}
+
+    Skill:
+      type: object
+      additionalProperties: false
+      required: [name, description, digest, warnings, size_bytes, shared, source, published_at]
+      properties: &skill-properties
+        name: {type: string}
+        description: {type: string}
+        digest: &skill-digest {type: string, pattern: '^sha256:[0-9a-f]{64}$'}
+        warnings: {type: array, items: {type: string}, description: Each names a file and a line.}
+        size_bytes: {type: integer}
+        shared: {type: boolean}
+        source: {type: string, enum: [api, file, shipped]}
+        published_at: {$ref: '#/components/schemas/Time'}
+
+    WholeSkill:
+      type: object
+      additionalProperties: false
+      required: [name, description, digest, warnings, size_bytes, shared, source, published_at,
+                 versions, front_matter, files, body]
+      properties:
+        <<: *skill-properties
+        versions:
+          type: array
+          description: Those that can be asked for, newest first.
+          items:
+            type: object
+            additionalProperties: false
+            required: [digest, published_at, size_bytes]
+            properties:
+              digest: *skill-digest
+              published_at: {$ref: '#/components/schemas/Time'}
+              size_bytes: {type: integer}
+        front_matter: {type: object}
+        files:
+          type: array
+          items:
+            type: object
+            additionalProperties: false
+            required: [path, size_bytes, executable, digest]
+            properties:
+              path: {type: string}
+              size_bytes: {type: integer}
+              executable: {type: boolean}
+              digest: *skill-digest
+        body: {type: string, description: What follows the front matter in SKILL.md.}
 
     Snapshot:
       type: object

@@ -35,6 +35,7 @@ struct core {
     struct capacity capacity;
     struct session_spec defaults;
     struct templates templates;
+    struct skills *skills;
     struct providers providers;
     bool approves_tools; /* As soon as they pass their checks. */
 

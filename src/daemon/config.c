@@ -1,6 +1,7 @@
 #include "config.h"
 
 #include "config_files.h"
+#include "config_skills.h"
 #include "config_templates.h"
 #include "hutch/base/fd.h"
 #include "hutch/base/log.h"
@@ -21,7 +22,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { MAX_FILE_BYTES = 1024 * 1024 };
+enum { MAX_FILE_BYTES = 1024 * 1024, READ_BYTES = 16 * 1024 };
 
 static const char *origin_rule(const char *text)
 {
@@ -42,6 +43,7 @@ static const struct field config_fields[] = {
     {"allowed_origins", FIELD_ARRAY, .item = &origin},
     {"link_origin", FIELD_STRING, .max = 200, .rule = link_host_rule},
     {"", FIELD_INCLUDE, .members = config_template_fields},
+    {"", FIELD_INCLUDE, .members = config_skill_fields},
     {"", FIELD_INCLUDE, .members = identity_config_fields},
     {"", FIELD_INCLUDE, .members = core_config_fields},
     {0},
@@ -87,8 +89,11 @@ static int parse(const struct config_source *source, json_t **config, int *confi
         rc = config_templates_read(*config, source->path, err);
     if (rc < 0)
         return rc;
+    auto_buffer struct buffer skills = {0};
+    config_skills_read(*config, source->path, &skills);
     auto_buffer struct buffer json = {0};
     text_dump(*config, &json);
+    buffer_append(&json, skills.data, skills.size);
     *config_fd = fd_sealed("config", json.data, json.size);
     return *config_fd < 0 ? error_set(err, *config_fd, "hand over the configuration") : 0;
 }
@@ -175,6 +180,14 @@ int config_read(const struct config_source *source, const struct options *option
 json_t *config_load(int config_fd)
 {
     auto_buffer struct buffer text = {0};
-    (void)fd_read_all(config_fd, &text, SIZE_MAX);
-    return json_loadb(buffer_text(&text), text.size, 0, NULL);
+    const char *end = NULL;
+    for (ssize_t got = 1; !end && got > 0;) {
+        char *space = buffer_reserve(&text, READ_BYTES);
+        got = read(config_fd, space, READ_BYTES);
+        end = got > 0 ? memchr(space, '\n', (size_t)got) : NULL;
+        buffer_commit(&text, got > 0 ? (size_t)got : 0);
+    }
+    size_t size = end ? (size_t)(end + 1 - text.data) : text.size;
+    (void)lseek(config_fd, (off_t)size, SEEK_SET);
+    return json_loadb(buffer_text(&text), size, 0, NULL);
 }

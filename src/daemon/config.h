@@ -34,5 +34,6 @@ int config_read(const struct config_source *source, const struct options *option
 /* For the launcher's job, with the config_source as its context. */
 int config_read_again(void *context, int *config_fd, uint64_t *memory_mb, struct error *err);
 
-/* For the loop: the checked configuration. */
+/* For the loop: the checked configuration, which is the file's first line. The file is left at what
+ * follows, for skill_open(). */
 json_t *config_load(int config_fd);

@@ -8,10 +8,12 @@
 #include "hutch/base/memory.h"
 #include "hutch/base/version.h"
 #include "hutch/core/drain.h"
+#include "hutch/core/skill.h"
 #include "hutch/core/text.h"
 #include "hutch/core/yaml.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -32,6 +34,8 @@ struct daemon {
 struct reload {
     struct daemon *daemon;
     struct json_callback callback; /* Empty if a signal asked for it. */
+    json_t *config;
+    int config_fd;
 };
 
 static void apply_config(struct daemon *daemon, const json_t *config)
@@ -75,9 +79,8 @@ static json_t *list_fixed_changes(const struct daemon *daemon, const json_t *con
     return keys;
 }
 
-static json_t *adopt_config(struct daemon *daemon, int config_fd)
+static json_t *adopt_config(struct daemon *daemon, const json_t *config)
 {
-    json_auto_t *config = config_load(config_fd);
     json_t *keys = list_fixed_changes(daemon, config);
     renew_tls(daemon, config, keys);
     /* The loop was confined with no network. */
@@ -91,16 +94,38 @@ static json_t *adopt_config(struct daemon *daemon, int config_fd)
     return reply;
 }
 
-static void on_reloaded(void *context, int config_fd, const struct error *err)
+static void finish_reload(struct reload *reload, const struct error *err)
 {
-    auto_free struct reload *reload = context;
     if (err)
         log_error("the configuration stays as it was: %s", err->message);
-    json_t *reply = err ? NULL : adopt_config(reload->daemon, config_fd);
+    json_t *reply = err ? NULL : adopt_config(reload->daemon, reload->config);
     if (reload->callback.on_done)
         reload->callback.on_done(reload->callback.context, reply, err);
     else
         json_decref(reply);
+    json_decref(reload->config);
+    fd_close(&reload->config_fd);
+    free(reload);
+}
+
+static void on_skills_reloaded(void *context)
+{
+    finish_reload(context, NULL);
+}
+
+/* The skills come first, since the new templates may name them. */
+static void on_reloaded(void *context, int config_fd, const struct error *err)
+{
+    struct reload *reload = context;
+    struct error cause;
+    reload->config_fd = err ? -1 : fcntl(config_fd, F_DUPFD_CLOEXEC, 0);
+    if (reload->config_fd < 0) {
+        (void)error_set(&cause, -errno, "take over the configuration");
+        finish_reload(reload, err ? err : &cause);
+        return;
+    }
+    reload->config = config_load(reload->config_fd);
+    skill_reload(reload->daemon->rest.core, reload->config_fd, on_skills_reloaded, reload);
 }
 
 static void start_reload(void *context, struct json_callback callback)
@@ -186,8 +211,8 @@ static int open_daemon(struct daemon *daemon, const struct serve_options *option
     int rc = uv_loop_init(&daemon->loop);
     if (rc < 0)
         return error_set(err, rc, "make the event loop");
-    daemon->config = config_load(options->settings->config_fd);
-    (void)close(options->settings->config_fd);
+    auto_close int config_fd = options->settings->config_fd;
+    daemon->config = config_load(config_fd);
     daemon->rest = (struct rest){&daemon->loop, .on_shutdown = close_handles, .context = daemon};
     daemon->rest.on_reload = start_reload;
     daemon->rest.port = (unsigned)strtoul(strrchr(options->address, ':') + 1, NULL, 10);
@@ -204,6 +229,8 @@ static int open_daemon(struct daemon *daemon, const struct serve_options *option
     };
     rc = core_open(&core, &daemon->rest.core, err);
     explicit_bzero(options->admin_key, strlen(options->admin_key));
+    if (rc == 0)
+        rc = skill_open(daemon->rest.core, config_fd, err);
     if (rc == 0)
         rc = load_openapi(&daemon->rest.openapi, err);
     struct tls_credentials *tls = NULL;

@@ -63,6 +63,13 @@ static const char *const migrations[] = {
     "  published_at_ms INTEGER NOT NULL, approved_by TEXT, approved_at_ms INTEGER NOT NULL,"
     "  settings TEXT NOT NULL, code TEXT NOT NULL, tests TEXT NOT NULL, report TEXT NOT NULL,"
     "  PRIMARY KEY (tenant, name, version)) STRICT;",
+
+    "CREATE TABLE skills ("
+    "  number INTEGER PRIMARY KEY, owner TEXT NOT NULL, name TEXT NOT NULL, digest TEXT NOT NULL,"
+    "  record TEXT NOT NULL, withdrawn INTEGER NOT NULL, UNIQUE (owner, name, digest)) STRICT;"
+    "CREATE TABLE skill_parts ("
+    "  digest TEXT NOT NULL, part INTEGER NOT NULL, bytes BLOB NOT NULL,"
+    "  PRIMARY KEY (digest, part)) STRICT;",
 };
 
 int database_fail(sqlite3 *db, const char *doing, struct error *err)

@@ -26,6 +26,8 @@ FOR_AGENTS = FOR_TOKENS | {"manage"}
 OWNED = {
     "key": lambda tenant, session: tenant.key("viewer").record["id"],
     "link": lambda tenant, session: session.call("POST", "/links", {"port": 80}).ok(201)["id"],
+    "skill": lambda tenant, session: tenant.agent.call(
+        "PUT", "/v1/skills/the-victims-own", b"Keeps a secret.").ok()["name"],
     "snapshot": lambda tenant, session: session.call("POST", "/snapshots").ok(201)["id"],
     "tenant": lambda tenant, session: tenant.name,
     "tool": lambda tenant, session: Tool(tenant.agent, "victims-tool").publish("?")["name"],
@@ -80,6 +82,7 @@ class Victim:
                 self.session.call("GET", "/files/list").ok(),
                 self.process.call("GET").ok()["status"],
                 self.tenant.agent.call("GET", "/v1/tools").ok(),
+                self.tenant.agent.call("GET", "/v1/skills").ok(),
                 self.tenant.api.call("GET", self.tenant.route).ok(),
                 {key["id"] for key in keys} >= {self.owned["key"]})
 
@@ -124,6 +127,8 @@ def test_every_route_with_another_tenants_key(api, victim):
             return 403
         if operation == ("PUT", "/v1/tools/{tool}"):  # That makes one of its own.
             return None
+        if operation == ("PUT", "/v1/skills/{skill}"):
+            return 400  # It would make the stranger's own, and the body is empty.
         return set(parameters_of(operation)) - SHARED and 404
 
     stranger = Tenant(api).key("admin")

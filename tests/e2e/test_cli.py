@@ -19,6 +19,7 @@ VERBS = ["run", "exec", "new", "ls", "cp", "sh", "ps", "logs", "ports", "link", 
          "pause", "stop", "resume", "fork", "snapshot", "snapshots", "reset", "prune", "rm",
          "template ls",
          "tool ls", "tool approve", "tool call",
+         "skill add", "skill ls", "skill check", "skill rm",
          "key", "keys", "revoke", "tenant", "tenants", "token", "rotate", "events", "audit",
          "backup", "restore", "drain", "reload", "down"]
 NOBODY = 65534

@@ -155,6 +155,12 @@ def test_every_operation_succeeds_in_every_documented_way(own_daemon, monkeypatc
         call(method, "/v1/tools/{tool}" + path)
     call("GET", "/v1/tools")
     call("DELETE", "/v1/tools/{tool}")
+    names["skill"] = "notes"
+    call("POST", "/v1/skills/validate", b"Takes notes.")
+    call("PUT", "/v1/skills/{skill}", b"Takes notes.")
+    for path in ["/v1/skills", "/v1/skills/{skill}", one + "/prompt"]:
+        call("GET", path)
+    call("DELETE", "/v1/skills/{skill}")
     names.update(tenant="acme", key=call("POST", "/v1/keys").json["id"])
     call("PUT", "/v1/tenants/{tenant}")
     for path in ["/v1/keys", "/v1/tenants", "/v1/tenants/{tenant}"]:

@@ -65,6 +65,10 @@ enum worker_message {
      * a string of JSON, {errors, warnings}. */
     WORKER_CHECK_TOOL = 192,
 
+    /* u32 is_compressed, other than by gzip. Standard input is a file that holds an archive. Gives
+     * a listing, as in hutch/base/skill_files.h. */
+    WORKER_LIST_SKILL = 176,
+
     /* u64 size_bytes. The end of a pipe is not enough to go by: a daemon's death looks the same. */
     WORKER_COMMIT = 256,
     WORKER_READY,  /* After WORKER_READ, u64 size_bytes of the whole file. */

@@ -30,6 +30,7 @@ static const struct {
     {WORKER_TRACK, operation_track},
     {WORKER_GET_ARCHIVE, operation_get_archive},
     {WORKER_PUT_ARCHIVE, operation_put_archive},
+    {WORKER_LIST_SKILL, operation_list_skill},
     {WORKER_WATCH, operation_watch},
     {WORKER_RENDER, operation_render},
     {WORKER_SERVE, operation_serve},
