@@ -16,6 +16,8 @@ enum { MAX_FILE_BYTES = 4 * 1024 * 1024, LAST_ID = 65535, USER_ID = 1000 };
 
 enum { COLUMN_NAME, COLUMN_ID = 2, PASSWD_GID, GROUP_MEMBERS = 3, PASSWD_HOME = 5, COLUMN_COUNT };
 
+static const struct account_files own_files = {"/etc/passwd", "/etc/group"};
+
 /* Returns the text, for next_line(). A FIFO in the file's place must not make a command hang. */
 static char *read_table(const char *path, struct buffer *text)
 {
@@ -57,13 +59,13 @@ static void fill(struct account *account, const char *name, uid_t uid, gid_t gid
 }
 
 /* By name, or with no name by uid. */
-static bool find_entry(const char *name, uid_t uid, struct account *account)
+static bool find_entry(const char *path, const char *name, uid_t uid, struct account *account)
 {
     auto_buffer struct buffer text = {0};
     char *columns[COLUMN_COUNT];
     uint64_t id = 0;
     uint64_t gid = 0;
-    for (char *rest = read_table("/etc/passwd", &text); next_line(&rest, columns, &id);) {
+    for (char *rest = read_table(path, &text); next_line(&rest, columns, &id);) {
         if ((name ? strcmp(columns[COLUMN_NAME], name) == 0 : id == uid) &&
             number_parse(columns[PASSWD_GID], &gid) == 0 && gid < UINT32_MAX) {
             fill(account, columns[COLUMN_NAME], (uid_t)id, (gid_t)gid, columns[PASSWD_HOME]);
@@ -73,27 +75,47 @@ static bool find_entry(const char *name, uid_t uid, struct account *account)
     return false;
 }
 
-static void find_groups(struct account *account)
+static void find_groups(const char *path, struct account *account)
 {
     auto_buffer struct buffer text = {0};
     char *columns[COLUMN_COUNT];
     uint64_t id = 0;
     account->groups[0] = account->gid;
     account->group_count = 1;
-    for (char *rest = read_table("/etc/group", &text); next_line(&rest, columns, &id);)
+    for (char *rest = read_table(path, &text); next_line(&rest, columns, &id);)
         for (const char *member; (member = strsep(&columns[GROUP_MEMBERS], ","));)
             if (strcmp(member, account->name) == 0 && id <= LAST_ID &&
                 account->group_count < ACCOUNT_MAX_GROUPS)
                 account->groups[account->group_count++] = (gid_t)id;
 }
 
-int account_find(const char *user, struct account *account, struct error *err)
+/* As in Docker, a group that is named is the only one. */
+static int take_group(const char *path, const char *group, struct account *account,
+                      struct error *err)
+{
+    auto_buffer struct buffer text = {0};
+    char *columns[COLUMN_COUNT];
+    uint64_t id = 0;
+    bool found = number_parse(group, &id) == 0;
+    for (char *rest = found ? NULL : read_table(path, &text);
+         !found && next_line(&rest, columns, &id);)
+        found = strcmp(columns[COLUMN_NAME], group) == 0;
+    if (!found && (strcmp(group, "root") == 0 || strcmp(group, "user") == 0))
+        id = *group == 'r' ? 0 : USER_ID;
+    else if (!found || id > LAST_ID)
+        return error_refuse(err, ERROR_INVALID_ARGUMENT, "the session has no group \"%s\"", group);
+    account->gid = account->groups[0] = (gid_t)id;
+    account->group_count = 1;
+    return 0;
+}
+
+static int find_user(const char *path, const char *user, struct account *account, struct error *err)
 {
     uint64_t number = 0;
     if (number_parse(user, &number) == 0 && number <= LAST_ID) {
-        if (!find_entry(NULL, (uid_t)number, account))
+        if (!find_entry(path, NULL, (uid_t)number, account))
             fill(account, user, (uid_t)number, (gid_t)number, "/");
-    } else if (!find_entry(user, 0, account)) {
+    } else if (!find_entry(path, user, 0, account)) {
         if (strcmp(user, "root") == 0)
             fill(account, user, 0, 0, "/root");
         else if (strcmp(user, "user") == 0)
@@ -108,14 +130,33 @@ int account_find(const char *user, struct account *account, struct error *err)
         return error_refuse(err, ERROR_INVALID_ARGUMENT,
                             "user \"%s\" has an id past %d, the last that a session has", user,
                             LAST_ID);
-    find_groups(account);
     return 0;
+}
+
+int account_find_in(const struct account_files *files, const char *user, struct account *account,
+                    struct error *err)
+{
+    const char *colon = strchr(user, ':');
+    char name[ACCOUNT_NAME_SIZE];
+    if (colon)
+        copy_text(name, number_min(sizeof(name), (size_t)(colon - user) + 1), user);
+    int rc = find_user(files->passwd, !colon ? user : *name ? name : "root", account, err);
+    if (rc == 0 && colon && colon[1])
+        return take_group(files->group, colon + 1, account, err);
+    if (rc == 0)
+        find_groups(files->group, account);
+    return rc;
+}
+
+int account_find(const char *user, struct account *account, struct error *err)
+{
+    return account_find_in(&own_files, user, account, err);
 }
 
 void account_name(uid_t uid, char name[ACCOUNT_NAME_SIZE])
 {
     struct account account;
-    if (find_entry(NULL, uid, &account))
+    if (find_entry(own_files.passwd, NULL, uid, &account))
         memcpy(name, account.name, ACCOUNT_NAME_SIZE);
     else
         (void)snprintf(name, ACCOUNT_NAME_SIZE, "%u", uid);

@@ -18,8 +18,18 @@ struct account {
     char home[PATH_MAX];
 };
 
-/* `user` is a name or a number. "root", "user" and numbers work even if the files lack them. */
+/* `user` is a name or a number, and perhaps ":" and a group's name or number. "root", "user" and
+ * numbers work even if the files lack them. */
 int account_find(const char *user, struct account *account, struct error *err);
+
+struct account_files {
+    const char *passwd;
+    const char *group;
+};
+
+/* The same for an image that is not running. */
+int account_find_in(const struct account_files *files, const char *user, struct account *account,
+                    struct error *err);
 
 /* The name of a uid, or else its number. */
 void account_name(uid_t uid, char name[ACCOUNT_NAME_SIZE]);

@@ -9,7 +9,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
-#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -43,7 +42,8 @@ int images_keep(const char *session_id, const char *image, struct error *err)
     auto_free char *from = memory_format(STATE_IMAGES "/%s/" VIEW_DRAFT_TREE, session_id);
     auto_free char *to = path_of(image);
     auto_close int fd = fd_open_beneath(AT_FDCWD, from, O_RDONLY | O_DIRECTORY);
-    if (fd < 0 || renameat2(AT_FDCWD, from, AT_FDCWD, to, RENAME_NOREPLACE) < 0 || syncfs(fd) < 0)
+    if (fd < 0 || (renameat2(AT_FDCWD, from, AT_FDCWD, to, RENAME_NOREPLACE) < 0 ? errno != EEXIST
+                                                                                 : syncfs(fd) < 0))
         return error_set(err, fd < 0 ? fd : -errno, "store the image");
     return 0;
 }
@@ -53,22 +53,4 @@ int images_remove(const char *id, struct error *err)
     auto_free char *path = path_of(id);
     int rc = tree_remove(AT_FDCWD, path);
     return rc < 0 ? error_set(err, rc, "delete %s", path) : 0;
-}
-
-static bool is_listed(struct wire_reader ids, const char *id)
-{
-    while (ids.left && !ids.failed)
-        if (strcmp(wire_get_string(&ids), id) == 0)
-            return true;
-    return ids.failed;
-}
-
-int images_sweep(const struct wire_reader *kept, struct error *err)
-{
-    auto_closedir DIR *dir = fd_open_dir(AT_FDCWD, STATE_IMAGES);
-    int rc = 0;
-    for (struct dirent *entry; rc == 0 && dir && (entry = fd_next_entry(dir));)
-        if (id_matches(entry->d_name, IMAGE_ID_PREFIX) && !is_listed(*kept, entry->d_name))
-            rc = images_remove(entry->d_name, err);
-    return rc;
 }

@@ -6,17 +6,14 @@
 #pragma once
 
 #include "hutch/base/error.h"
-#include "hutch/wire/message.h"
 
 /* Each gives an O_PATH descriptor. A draft is named by its session's id, and is made if need be. */
 int images_open(const char *image, struct error *err);
 int images_open_draft(const char *session_id, struct error *err);
 
-/* The directory VIEW_DRAFT_TREE in the draft becomes that image, and is synced. */
+/* The directory VIEW_DRAFT_TREE in the draft becomes that image, and is synced, unless the
+ * image is there already. */
 int images_keep(const char *session_id, const char *image, struct error *err);
 
 /* An image or a draft. It may be missing. */
 int images_remove(const char *id, struct error *err);
-
-/* Removes all images but those whose ids are the rest of the message. */
-int images_sweep(const struct wire_reader *kept, struct error *err);

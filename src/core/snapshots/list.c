@@ -1,4 +1,5 @@
 /* Finding snapshots by their age and labels, to list them or to prune them. */
+#include "../images/images.h"
 #include "../sessions/labels.h"
 #include "hutch/base/clock.h"
 #include "hutch/base/memory.h"
@@ -37,6 +38,7 @@ struct search {
     struct error err;
     /* For a prune. */
     bool dry_run;
+    bool has_label;
     json_t *reply;
     size_t waiting;
 };
@@ -122,6 +124,40 @@ int snapshot_list(struct core *core, const struct actor *actor, const json_t *qu
     return 0;
 }
 
+static void on_images_pruned(void *context, json_t *reply, const struct error *err)
+{
+    struct search *search = context;
+    json_t *digests = fields_get(reply, "images");
+    json_t *deleted = fields_get(search->reply, "deleted");
+    json_t *freed = fields_get(search->reply, "freed_bytes");
+    (void)json_array_extend(fields_get(search->reply, "images"), digests);
+    (void)json_integer_set(deleted,
+                           json_integer_value(deleted) + (json_int_t)json_array_size(digests));
+    (void)json_integer_set(freed,
+                           json_integer_value(freed) + fields_integer(reply, "freed_bytes", 0));
+    json_decref(reply);
+    if (err) {
+        search->rc = -1;
+        search->err = *err;
+    }
+    search_finish(search, search->reply);
+}
+
+/* Last, since the sessions and snapshots may have been all that kept an image. Images belong to
+ * the host, and have no labels. */
+static void prune_images(struct search *search)
+{
+    const struct image_prune prune = {search->query.until_ms, search->dry_run,
+                                      fields_get(search->reply, "sessions"),
+                                      fields_get(search->reply, "snapshots")};
+    bool applies = search->rc >= 0 && !search->has_label && auth_operates_host(&search->actor);
+    if (applies)
+        search->rc = images_prune(search->core, &search->actor, &prune,
+                                  (struct json_callback){on_images_pruned, search}, &search->err);
+    if (!applies || search->rc < 0)
+        search_finish(search, search->reply);
+}
+
 static void on_pruned(void *context, const struct error *err)
 {
     struct search *search = context;
@@ -130,7 +166,7 @@ static void on_pruned(void *context, const struct error *err)
         search->err = *err;
     }
     if (!--search->waiting)
-        search_finish(search, search->reply);
+        prune_images(search);
 }
 
 static void on_snapshots_pruned(void *context, json_t *reply, const struct error *err)
@@ -173,8 +209,8 @@ static void on_prunable_gathered(void *context)
     }
     json_int_t deleted =
         (json_int_t)json_array_size(sessions) + (json_int_t)json_array_size(snapshots);
-    search->reply = json_pack("{sI sI so so}", "deleted", deleted, "freed_bytes", freed_bytes,
-                              "sessions", sessions, "snapshots", snapshots);
+    search->reply = json_pack("{sI sI so so s[]}", "deleted", deleted, "freed_bytes", freed_bytes,
+                              "sessions", sessions, "snapshots", snapshots, "images");
     if (acts)
         snapshots_delete_all(search->core, &search->actor, search->records,
                              (struct json_callback){on_snapshots_pruned, search});
@@ -190,5 +226,6 @@ void snapshot_prune(struct core *core, const struct actor *actor, const json_t *
     search->query.after_id = memory_strdup("");
     search->query.until_ms = clock_wall_ms() - fields_integer(request, "older_than_s", 0) * 1000;
     search->dry_run = fields_boolean(request, "dry_run", false);
+    search->has_label = fields_get(request, "label");
     work_start(core->loop, gather, on_prunable_gathered, search);
 }
