@@ -8,6 +8,7 @@ import json
 import os
 import platform
 import re
+import stat
 import subprocess
 import tarfile
 from pathlib import Path
@@ -56,7 +57,8 @@ def runtime():
     """A sanitized init and worker are linked dynamically, so an image must have their libraries."""
     if not SANITIZED:
         return []
-    listing = subprocess.check_output(["ldd", BUILD / "hutch-init", BUILD / "hutch-worker"], text=True)
+    programs = [BUILD / "hutch-init", BUILD / "hutch-worker"]
+    listing = subprocess.check_output(["ldd", *programs], text=True)
     paths = sorted(set(re.findall(r"(/\S+) \(0x", listing)))
     return [file(path[1:], Path(path).read_bytes(), 0o755) for path in paths]
 
@@ -131,6 +133,18 @@ def oci(*layers, **settings):
     return layout.pack(layout.image([tar(*layer) for layer in layers], **settings))
 
 
+def saved(*layers, tags=("app:1",), **settings):
+    """The entries of an old `docker save` file, which links a layer that comes twice."""
+    config = json.dumps(configuration(layers, **settings)).encode()
+    paths = [f"{number:064x}/layer.tar" for number in range(len(layers))]
+    manifest = {"Config": digest_of(config)[7:] + ".json", "RepoTags": tags, "Layers": paths}
+    return [*(file(path, layer) if layers.index(layer) == number
+              else symlink(path, "../" + paths[layers.index(layer)])
+              for number, (path, layer) in enumerate(zip(paths, layers))),
+            file(manifest["Config"], config),
+            file("manifest.json", json.dumps([manifest]).encode())]
+
+
 def put(api, name, archive, **query):
     return api.call("PUT", f"/v1/images/{name}", archive, **query)
 
@@ -154,3 +168,23 @@ def trees(daemon):
     """The directories of images and of drafts."""
     top = daemon.state / "images"
     return [top / name for name in os.listdir(top) if not name.startswith("host-")]
+
+
+def describe(top, first_id=0):
+    """Each path beneath `top`, with its mode, owner, group, time, and content or target."""
+    found = {}
+    for parent, directories, files in os.walk(top):
+        for path in (Path(parent, name) for name in directories + files):
+            status = path.lstat()
+            content = (os.readlink(path) if path.is_symlink()
+                       else (path.read_bytes(), status.st_nlink) if path.is_file() else None)
+            found[str(path.relative_to(top))] = (
+                stat.filemode(status.st_mode), status.st_uid - first_id, status.st_gid - first_id,
+                int(status.st_mtime), content)
+    return found
+
+
+def seen_by(daemon, session, top):
+    """The same for a directory as a running session has it."""
+    root = Path(f"/proc/{daemon.init_pid(session)}/root")
+    return describe(root / top, root.stat().st_uid)

@@ -15,8 +15,8 @@ enum { MIN_RSA_BITS = 2048 };
 /* In the order of how much each tells someone whose image is refused. */
 enum verdict { UNSIGNED, FOREIGN_KEY, OTHER_SUBJECT, SIGNED };
 
-/* Older versions of cosign hash with SHA-256 whatever the key is, and newer ones to suit a curve.
- */
+/* cosign's hash for a curve depends on its version. Ed25519 is left out, since cosign 3 does not
+ * make the plain signatures that GnuTLS verifies. */
 static const struct {
     gnutls_pk_algorithm_t algorithm;
     gnutls_sign_algorithm_t scheme;
@@ -25,7 +25,6 @@ static const struct {
     {GNUTLS_PK_ECDSA, GNUTLS_SIGN_ECDSA_SHA384},
     {GNUTLS_PK_ECDSA, GNUTLS_SIGN_ECDSA_SHA512},
     {GNUTLS_PK_RSA, GNUTLS_SIGN_RSA_SHA256},
-    {GNUTLS_PK_EDDSA_ED25519, GNUTLS_SIGN_EDDSA_ED25519},
 };
 
 static gnutls_datum_t datum_of(const char *bytes, size_t size)
@@ -60,7 +59,7 @@ int image_check_public_key(const char *pem, struct error *err)
             (algorithm != GNUTLS_PK_RSA || bits >= MIN_RSA_BITS))
             return 0;
     return error_refuse(err, ERROR_INVALID_ARGUMENT,
-                        "the key is not ECDSA, Ed25519, or RSA of at least %d bits", MIN_RSA_BITS);
+                        "the key is neither ECDSA nor RSA of at least %d bits", MIN_RSA_BITS);
 }
 
 static bool has_signed(const char *pem, const struct buffer *message, const json_t *signature)

@@ -268,6 +268,9 @@ static int find_layers(struct image_plan *plan, const struct image_archive *arch
     const json_t *items = json_object_get(plan->manifest, key);
     const json_t *diff_ids = json_object_get(json_object_get(plan->config, "rootfs"), "diff_ids");
     size_t count = json_array_size(items);
+    /* Or a signed manifest could pass for the configuration of an empty image, with its digest. */
+    if (!json_is_object(json_object_get(plan->config, "rootfs")))
+        return error_refuse(err, ERROR_INVALID_ARGUMENT, "the image's configuration has no rootfs");
     if (count > IMAGE_MAX_LAYERS)
         return error_refuse(err, ERROR_TOO_LARGE, "an image has at most %d layers",
                             IMAGE_MAX_LAYERS);
