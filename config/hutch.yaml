@@ -51,6 +51,14 @@
 #  # How much of one tenant's replies is kept for Idempotency-Key in 15 minutes.
 #  retry_mb: 1024
 
+# Importing images.
+#images:
+#  # The most that an archive may expand to, and its layers too.
+#  max_mb: 32768
+#  max_entries: 2000000
+#  # If there are any, cosign must have signed each image with one of these PEM keys.
+#  public_key_files: []
+
 # The audit log.
 #audit:
 #  # If false, only the daemon's starts, reloads and stops are recorded.

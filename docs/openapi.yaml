@@ -417,6 +417,7 @@ paths:
       x-access: manage
       tags: [sessions]
       summary: End the caller's old stopped sessions and delete its old unnamed snapshots
+      description: For the host's admins, and without `label`, unused unnamed images go too.
       requestBody:
         required: true
         content:
@@ -430,7 +431,7 @@ paths:
                   type: integer
                   minimum: 0
                   maximum: 2147483647
-                  description: Since a session stopped, or a snapshot was made.
+                  description: Since a session stopped, or a snapshot or image was made.
                 label: {type: string, maxLength: 2048, pattern: '=', description: 'As `key=value`.'}
                 dry_run: {type: boolean, default: false, description: Only say what would go.}
             example: {older_than_s: 86400}
@@ -443,12 +444,13 @@ paths:
               schema:
                 type: object
                 additionalProperties: false
-                required: [deleted, freed_bytes, sessions, snapshots]
+                required: [deleted, freed_bytes, sessions, snapshots, images]
                 properties:
                   deleted: *count
                   freed_bytes: {<<: *count, description: Shared blocks count for each holder.}
                   sessions: &ids {type: array, items: {type: string}}
                   snapshots: *ids
+                  images: {type: array, items: {type: string}, description: Their digests.}
         default: *error
 
   /v1/sessions/{session}/exec:
@@ -1534,6 +1536,81 @@ paths:
                       type: {enum: [result]}
                   - $ref: '#/components/schemas/PingLine'
                   - $ref: '#/components/schemas/ErrorLine'
+        default: *error
+
+  /v1/images:
+    get:
+      operationId: listImages
+      x-access: info
+      tags: [templates]
+      summary: List the images, by name
+      description: An image comes once for each of its names, or once with none. `host` is among them.
+      parameters:
+        - $ref: '#/components/parameters/Limit'
+        - *cursor
+      responses:
+        '200':
+          description: One page.
+          headers: *headers
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [images, next_cursor]
+                properties:
+                  images: {type: array, items: {$ref: '#/components/schemas/Image'}}
+                  next_cursor: {$ref: '#/components/schemas/NextCursor'}
+        default: *error
+
+  /v1/images/{image}:
+    parameters:
+      - {name: image, in: path, required: true, description: A name or digest., schema: {type: string}}
+    get:
+      operationId: getImage
+      x-access: info
+      tags: [templates]
+      summary: Read an image
+      responses:
+        '200': &image-reply
+          description: The image.
+          headers: *headers
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Image'}
+        default: *error
+    put:
+      operationId: importImage
+      x-access: host
+      tags: [templates]
+      summary: Import an image
+      description: >-
+        A name that is in use moves to it. Under a digest it gets no name, and must have that digest.
+        If the host has public keys, one that none of them has signed gets 403.
+      parameters:
+        - {name: ref, in: query, description: Which of the archive's images is meant.,
+           schema: {type: string, minLength: 1, maxLength: 512}}
+      requestBody:
+        required: true
+        description: >-
+          A `docker save` file, a tar of an OCI layout, or a tar of a root filesystem; plain, or
+          compressed with gzip, zstd, xz or bzip2.
+        content:
+          application/octet-stream:
+            schema: {type: string, format: binary}
+      responses:
+        '200': *image-reply
+        default: *error
+    delete:
+      operationId: deleteImage
+      x-access: host
+      tags: [templates]
+      summary: Delete an image, or one of its names
+      description: >-
+        The image goes with its last name, or by its digest. That gets 409 while a session or a
+        snapshot uses it.
+      responses:
+        '204': {description: It is gone., headers: *headers}
         default: *error
 
   /v1/templates:
@@ -2948,6 +3025,21 @@ components:
               executable: {type: boolean}
               digest: *skill-digest
         body: {type: string, description: What follows the front matter in SKILL.md.}
+
+    Image:
+      type: object
+      additionalProperties: false
+      required: [name, digest, size_bytes, created_at, user, workdir, env, signed, warnings]
+      properties:
+        name: {type: [string, 'null'], description: 'Null if it has none, or was asked for by digest.'}
+        digest: {type: [string, 'null'], description: Null for `host`.}
+        size_bytes: {type: integer, description: What it takes on the disk.}
+        created_at: {type: [string, 'null'], format: date-time, description: When it was first imported.}
+        user: {type: string}
+        workdir: {type: string}
+        env: {type: array, items: {type: string}, description: Only the names of its variables.}
+        signed: {type: boolean, description: A signature was verified when it was imported.}
+        warnings: {type: array, items: {type: string}, description: What could not be kept as it was.}
 
     Snapshot:
       type: object

@@ -119,6 +119,7 @@ static int prune_main(struct client *client, const struct arguments *arguments, 
         return rc < 0 ? rc : output_json(reply, err);
     json_t *ids = json_object_get(reply, "sessions");
     (void)json_array_extend(ids, json_object_get(reply, "snapshots"));
+    (void)json_array_extend(ids, json_object_get(reply, "images"));
     for (size_t i = 0; i < json_array_size(ids) && rc >= 0; i++)
         rc = output_line(
             json_is_string(json_array_get(ids, i)) ? json_string_value(json_array_get(ids, i)) : "",

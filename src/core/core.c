@@ -8,6 +8,7 @@
 #include "hutch/base/version.h"
 #include "hutch/core/command.h"
 #include "hutch/core/drain.h"
+#include "hutch/core/image.h"
 #include "hutch/core/retry.h"
 #include "hutch/core/text.h"
 #include "hutch/core/tool.h"
@@ -39,6 +40,7 @@ static const struct field capacity_fields[] = {
 
 const struct field core_config_fields[] = {
     {"capacity", FIELD_OBJECT, .members = capacity_fields},
+    {"images", FIELD_OBJECT, .members = image_config_fields},
     {"audit", FIELD_OBJECT, .members = audit_config_fields},
     {"tools", FIELD_OBJECT, .members = tool_config_fields},
     {"session_defaults", FIELD_OBJECT, .members = spec_default_fields},
@@ -54,6 +56,7 @@ void core_configure(struct core *core, const json_t *config)
         .min_free_disk_mb = (uint64_t)fields_integer(capacity, "min_free_disk_mb", 1024),
         .retry_mb = (uint64_t)fields_integer(capacity, "retry_mb", 1024),
     };
+    images_configure(&core->images, config);
     providers_configure(&core->providers, core->loop, config);
     core->approves_tools = fields_boolean(fields_get(config, "tools"), "auto_approve", false);
     spec_free(&core->defaults);
@@ -116,6 +119,7 @@ int core_open(const struct core_options *options, struct core **core, struct err
     made->admin_key = digest_of(options->admin_key, strlen(options->admin_key));
     list_init(&made->sessions);
     list_init(&made->visits);
+    list_init(&made->images.claims);
     (void)gethostname(made->node, sizeof(made->node) - 1);
     core_configure(made, options->config);
     launch_open(&made->launcher, made->loop, options->launcher_fd, options->on_launcher_lost,

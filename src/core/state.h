@@ -8,6 +8,7 @@
 #include "hutch/core/digest.h"
 #include "hutch/core/metrics.h"
 #include "hutch/store/store.h"
+#include "images/settings.h"
 #include "launch.h"
 #include "sessions/spec.h"
 #include "templates/templates.h"
@@ -38,6 +39,7 @@ struct core {
     struct skills *skills;
     struct providers providers;
     bool approves_tools; /* As soon as they pass their checks. */
+    struct images images;
 
     struct list sessions; /* All that have not ended, oldest first. */
     struct map sessions_by_key;

@@ -1,6 +1,7 @@
 #include "config.h"
 
 #include "config_files.h"
+#include "config_images.h"
 #include "config_skills.h"
 #include "config_templates.h"
 #include "hutch/base/fd.h"
@@ -85,6 +86,8 @@ static int parse(const struct config_source *source, json_t **config, int *confi
         return rc;
     (void)json_object_set_new(*config, CONFIG_WARNINGS_KEY, json_array());
     rc = config_files_read(*config, source->path, err);
+    if (rc == 0)
+        rc = config_images_read(*config, source->path, err);
     if (rc == 0)
         rc = config_templates_read(*config, source->path, err);
     if (rc < 0)

@@ -86,6 +86,11 @@ static int attach(json_t *object, const char *key, const char *path, size_t max_
     return rc;
 }
 
+int config_files_attach_pem(json_t *object, const char *key, const char *path, struct error *err)
+{
+    return attach(object, key, path, MAX_PEM_BYTES, err);
+}
+
 static struct tls_file tls_file_of(const json_t *tls, size_t index)
 {
     return (struct tls_file){fields_string(tls, tls_keys[index].path_key, NULL),

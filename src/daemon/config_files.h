@@ -18,6 +18,9 @@ void config_files_warn(json_t *config, const char *format, ...)
 int config_files_load(const char *path, size_t max_bytes, struct buffer *content,
                       struct error *err);
 
+/* Sets `key` to the text of a file of certificates or keys. */
+int config_files_attach_pem(json_t *object, const char *key, const char *path, struct error *err);
+
 /* The path of `name` in the directory that the configuration is in. */
 char *config_files_beside(const char *config_path, const char *name);
 

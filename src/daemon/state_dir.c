@@ -116,6 +116,9 @@ int state_dir_prepare(struct identity loop, struct error *err)
         if (rc < 0)
             return error_set(err, rc, "set the owner of %s in the state directory", path);
     }
+    /* The loop may list the images. Only root may enter, and their files keep their owners. */
+    if (chmod(STATE_IMAGES, 0740) < 0 || chown(STATE_IMAGES, 0, loop.gid) < 0)
+        return error_set(err, -errno, "set the owner of " STATE_IMAGES " in the state directory");
     return 0;
 }
 

@@ -5,6 +5,7 @@
 #include "hutch/base/memory.h"
 #include "hutch/base/tree.h"
 #include "hutch/base/version.h"
+#include "hutch/wire/etc.h"
 #include "hutch/wire/layout.h"
 
 #include <errno.h>
@@ -54,10 +55,9 @@ static const struct entry {
     {"etc/mtab", S_IFLNK, 0, "/proc/self/mounts"},
     {"etc/localtime", S_IFLNK, 0, "/usr/share/zoneinfo/Etc/UTC"},
     {"etc/timezone", S_IFREG | 0644, 0, "Etc/UTC\n"},
-    {"etc/hostname", S_IFREG | 0644, 0, HOST_IMAGE_HOSTNAME "\n"},
-    {"etc/hosts", S_IFREG | 0644, 0,
-     "127.0.0.1 localhost\n127.0.1.1 " HOST_IMAGE_HOSTNAME "\n::1 localhost ip6-localhost\n"},
-    {"etc/resolv.conf", S_IFREG | 0644, 0, "nameserver 127.0.0.1\n"},
+    {"etc/hostname", S_IFREG | 0644, 0, ETC_HOSTNAME "\n"},
+    {"etc/hosts", S_IFREG | 0644, 0, ETC_HOSTS},
+    {"etc/resolv.conf", S_IFREG | 0644, 0, ETC_RESOLV_CONF},
     {"etc/nsswitch.conf", S_IFREG | 0644, 0,
      "passwd: files\ngroup: files\nshadow: files\nhosts: files dns\n"
      "protocols: files\nservices: files\n"},

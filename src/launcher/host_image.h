@@ -7,8 +7,6 @@
 
 #include "hutch/base/error.h"
 
-#define HOST_IMAGE_HOSTNAME "sandbox"
-
 /* Gives the path of the current generation, which is made if need be. */
 int host_image_get(char **path, struct error *err);
 

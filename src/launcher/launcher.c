@@ -39,7 +39,6 @@ struct job {
     struct view *view;
     const char *snapshot; /* NULL for none. */
     const char *image;
-    const struct wire_reader *rest;
     int reply_fd;
 };
 
@@ -146,11 +145,6 @@ static int discard_image(const struct job *job, struct error *err)
     return answer(job, images_remove(job->image, err));
 }
 
-static int sweep_images(const struct job *job, struct error *err)
-{
-    return answer(job, images_sweep(job->rest, err));
-}
-
 static int reload(const struct job *job, struct error *err)
 {
     const struct launcher_options *options = job->launcher->options;
@@ -197,7 +191,6 @@ static const struct {
     {LAUNCH_DISCARD, HAS_SNAPSHOT, discard},
     {LAUNCH_KEEP_IMAGE, HAS_ID | HAS_IMAGE, keep_image},
     {LAUNCH_DISCARD_IMAGE, HAS_IMAGE, discard_image},
-    {LAUNCH_SWEEP_IMAGES, 0, sweep_images},
 };
 
 static bool read_fields(struct job *job, struct wire_reader *request, unsigned fields)
@@ -250,7 +243,7 @@ __attribute__((noreturn)) static void be_job(const struct launcher *launcher, in
 
     struct error err;
     struct view view;
-    struct job job = {.launcher = launcher, .view = &view, .rest = &request, .reply_fd = fds.fd[0]};
+    struct job job = {.launcher = launcher, .view = &view, .reply_fd = fds.fd[0]};
     int rc = run_job(&job, &request, &err);
     if (rc < 0)
         report_failure(job.reply_fd, rc, &err);

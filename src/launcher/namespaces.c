@@ -1,9 +1,9 @@
 #include "namespaces.h"
 
 #include "disk.h"
-#include "host_image.h"
 #include "hutch/base/fd.h"
 #include "hutch/base/memory.h"
+#include "hutch/wire/etc.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -32,7 +32,7 @@ int namespaces_make(int proc_fd, uid_t root_id, int socket_fd, struct error *err
         return error_set(err, -errno, "take the session's ids");
     if (unshare(CLONE_NEWUSER | CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS) < 0)
         return error_set(err, -errno, "make the session's namespaces");
-    if (sethostname(HOST_IMAGE_HOSTNAME, strlen(HOST_IMAGE_HOSTNAME)) < 0 ||
+    if (sethostname(ETC_HOSTNAME, strlen(ETC_HOSTNAME)) < 0 ||
         setdomainname("(none)", strlen("(none)")) < 0)
         return error_set(err, -errno, "set the session's host name");
     int rc = raise_loopback();

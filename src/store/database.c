@@ -70,6 +70,12 @@ static const char *const migrations[] = {
     "CREATE TABLE skill_parts ("
     "  digest TEXT NOT NULL, part INTEGER NOT NULL, bytes BLOB NOT NULL,"
     "  PRIMARY KEY (digest, part)) STRICT;",
+
+    "CREATE TABLE images ("
+    "  digest TEXT PRIMARY KEY, id TEXT NOT NULL UNIQUE, details TEXT NOT NULL,"
+    "  size_bytes INTEGER NOT NULL, created_at_ms INTEGER NOT NULL) STRICT;"
+    "CREATE TABLE image_names (name TEXT PRIMARY KEY, digest TEXT NOT NULL) STRICT;"
+    "CREATE INDEX snapshots_by_image ON snapshots (image);",
 };
 
 int database_fail(sqlite3 *db, const char *doing, struct error *err)

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import contract
+import images
 import leftovers
 from harness import Daemon, Session, reply_checks, wait_for
 
@@ -61,6 +62,14 @@ def api(daemon):
         Session(daemon.api, record["id"]).delete()
     for record in daemon.api.call("GET", "/v1/snapshots", limit=1000, tenant="*").ok()["snapshots"]:
         daemon.api.call("DELETE", f"/v1/snapshots/{record['id']}").ok(204)
+
+
+@pytest.fixture
+def store(daemon, api):
+    """The same, and its images are deleted too."""
+    yield api
+    images.delete_all(api)
+    assert images.trees(daemon) == []
 
 
 @pytest.fixture

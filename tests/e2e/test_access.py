@@ -33,7 +33,7 @@ OWNED = {
     "tool": lambda tenant, session: Tool(tenant.agent, "victims-tool").publish("?")["name"],
 }
 # Those that name something which all tenants see.
-SHARED = {"template"}
+SHARED = {"image", "template"}
 
 
 def access_of(operation):

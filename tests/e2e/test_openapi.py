@@ -10,6 +10,7 @@ import pytest
 
 import contract
 import harness
+import images
 from contract import DOCUMENT, OPERATIONS
 from rendering import picture
 from web import PORT, start_server
@@ -146,6 +147,11 @@ def test_every_operation_succeeds_in_every_documented_way(own_daemon, monkeypatc
     call("GET", "/v1/snapshots/{snapshot}")
     call("DELETE", "/v1/snapshots/{snapshot}")
     call("POST", "/v1/prune")
+    names["image"] = "tiny"
+    call("PUT", "/v1/images/{image}", images.tar(images.file("etc/motd")))
+    call("GET", "/v1/images/{image}")
+    call("GET", "/v1/images")
+    call("DELETE", "/v1/images/{image}")
     names["template"] = "small"
     for method in ["PUT", "GET", "DELETE"]:
         call(method, "/v1/templates/{template}")

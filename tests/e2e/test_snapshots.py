@@ -241,10 +241,11 @@ def test_prune(api, session):
 
     api.call("POST", "/v1/prune").error(400, "invalid_argument")
     assert prune(older_than_s=3600) == {"deleted": 0, "freed_bytes": 0, "sessions": [],
-                                        "snapshots": []}
+                                        "snapshots": [], "images": []}
     size = stopped.get()["usage"]["disk_bytes"] + unnamed["size_bytes"]
     assert prune(label="a=1", dry_run=True) == prune(label="a=1") == {
-        "deleted": 2, "freed_bytes": size, "sessions": [stopped.id], "snapshots": [unnamed["id"]]}
+        "deleted": 2, "freed_bytes": size, "sessions": [stopped.id], "snapshots": [unnamed["id"]],
+        "images": []}
     assert prune()["sessions"] == [other.id]
     assert ids(api, "/v1/sessions") == [session.id, paused.id]
     assert ids(api, "/v1/snapshots") == [named["id"]]

@@ -32,11 +32,10 @@ enum launch_type {
      * sessions have been made from it. */
     LAUNCH_COPY,
     LAUNCH_FORK, /* The same, for one that sessions are about to be made from. */
-    /* string id, string image. For a stopped session that had a draft. The image is synced. */
+    /* string id, string image. For a stopped session that had a draft. The image is synced. If
+     * there is one of that id, it stays as it is. */
     LAUNCH_KEEP_IMAGE,
     LAUNCH_DISCARD_IMAGE, /* string image. It may be missing. */
-    /* Any number of string image. Discards all others. No image may be kept until it is done. */
-    LAUNCH_SWEEP_IMAGES,
 };
 
 enum {

@@ -55,6 +55,9 @@ enum worker_message {
      * series of (u32 number, any number of bytes fields, an empty one). */
     WORKER_RENDER,
 
+    WORKER_RECEIVE_IMAGE = 96, /* hutch/wire/image.h describes this and the next. */
+    WORKER_UNPACK_IMAGE,
+
     /* u32 rows, u32 cols. Then WORKER_RESULT messages bring a terminal's output, up to a
      * WORKER_COMMIT. Gives u32 cursor row, u32 cursor column, and a string for each row. */
     WORKER_SCREEN = 128,

@@ -198,7 +198,8 @@ static int start_job(struct session *session, const json_t *request, struct buff
     const struct files_plan plan = {
         .worker = {fields_string(request, "user", NULL), is_upload ? fd : -1, is_upload ? -1 : fd,
                    .grace_ms = transfer->kind->grace_ms},
-        .max_result_bytes = is_upload ? FILES_MAX_ENTRY_BYTES : 0,
+        .max_result_bytes =
+            is_upload ? number_max(FILES_MAX_ENTRY_BYTES, transfer->kind->max_result_bytes) : 0,
         .convert = transfer->kind->convert,
         .on_ready = on_ready,
         .on_done = on_job_done,

@@ -13,6 +13,7 @@ struct files_transfer_kind {
     uint32_t stall_s;  /* How long the pipe may stand still; 0 for ever. */
     uint32_t commit_s; /* How long the worker may take after an upload's last byte. */
     uint32_t grace_ms;
+    size_t max_result_bytes; /* For a result that is more than an entry. */
 };
 
 /* Sends `message` to a new worker, which runs as the `user` in `request`. */

@@ -1,6 +1,7 @@
 #include "recovery.h"
 
 #include "../backup/start.h"
+#include "../images/images.h"
 #include "../snapshots/snapshots.h"
 #include "hutch/base/fd.h"
 #include "hutch/base/log.h"
@@ -93,6 +94,8 @@ int recovery_run(struct core *core, struct error *err)
     if (rc < 0)
         return rc;
     snapshots_sweep(core);
+    images_sweep_trees(core);
+    sweep(core, STATE_IMAGES);
     sweep(core, STATE_DISKS);
     sweep(core, STATE_SOCKETS);
     for (int hierarchy = 0; hierarchy < HIERARCHY_COUNT; hierarchy++)

@@ -31,6 +31,8 @@ static const struct {
     {WORKER_GET_ARCHIVE, operation_get_archive},
     {WORKER_PUT_ARCHIVE, operation_put_archive},
     {WORKER_LIST_SKILL, operation_list_skill},
+    {WORKER_RECEIVE_IMAGE, operation_receive_image},
+    {WORKER_UNPACK_IMAGE, operation_unpack_image},
     {WORKER_WATCH, operation_watch},
     {WORKER_RENDER, operation_render},
     {WORKER_SERVE, operation_serve},
