@@ -18,8 +18,8 @@ from web import Way, start_server
 VERBS = ["run", "exec", "new", "ls", "cp", "sh", "ps", "logs", "ports", "link", "unlink",
          "pause", "stop", "resume", "fork", "snapshot", "snapshots", "reset", "prune", "rm",
          "template ls",
-         "tool ls", "tool approve", "tool call",
          "skill add", "skill ls", "skill check", "skill rm",
+         "tool ls", "tool approve", "tool call",
          "key", "keys", "revoke", "tenant", "tenants", "token", "rotate", "events", "audit",
          "backup", "restore", "drain", "reload", "down"]
 NOBODY = 65534
