@@ -29,6 +29,11 @@ def slides(deck: Any) -> list[Any]:
     return [deck.related_parts[key] for key in select(deck.element, "p:sldIdLst/p:sldId/@r:id")]
 
 
+def family(holder: Any) -> str:
+    kind = holder.get("type", "body").replace("ctrTitle", "title")
+    return str(kind) if kind in ("title", "dt", "ftr", "sldNum") else "body"
+
+
 def shape_box(part: Any, shape: Any) -> Box | None:
     """A placeholder that has no place of its own takes its layout's, and that its master's."""
     frame = first(shape, "(p:spPr/a:xfrm|p:grpSpPr/a:xfrm|p:xfrm)[a:off][a:ext]")
@@ -39,14 +44,13 @@ def shape_box(part: Any, shape: Any) -> Box | None:
     holder = first(shape, "*/p:nvPr/p:ph")
     if holder is None:
         return None
-    kind = holder.get("type", "body")
-    kind = {"ctrTitle": "title", "subTitle": "body", "obj": "body"}.get(kind, kind)
-    for relation, key, default, wanted in [(RT.SLIDE_LAYOUT, "idx", "0", holder.get("idx", "0")),
-                                           (RT.SLIDE_MASTER, "type", "", kind)]:
-        for parent in related(part, relation) if part.content_type != CT.PML_SLIDE_MASTER else []:
-            for other in select(parent.element, HOLDERS):
-                if other.get(key, default) == wanted:
-                    return shape_box(parent, first(other, "../../.."))
+    above = {CT.PML_SLIDE: RT.SLIDE_LAYOUT, CT.PML_SLIDE_LAYOUT: RT.SLIDE_MASTER}
+    for parent in related(part, above.get(part.content_type, "")):
+        alike = [other for other in select(parent.element, HOLDERS)
+                 if family(other) == family(holder)]
+        # Decks that LibreOffice saved have no idx.
+        for other in sorted(alike, key=lambda each: bool(each.get("idx") != holder.get("idx"))):
+            return shape_box(parent, first(other, "../../.."))
     return None
 
 
@@ -54,6 +58,9 @@ def paragraph(runs: list[Run], attributes: str = "", marker: str = "", size_pt: 
               colour: str = "") -> str:
     if content.is_right_to_left("".join(run.text for run in runs)):
         attributes += ' rtl="1"' + ("" if "algn" in attributes else ' algn="r"')
+    else:
+        # LibreOffice would carry the direction of the paragraph before into this one.
+        attributes += ' rtl="0"'
     size = f' sz="{size_pt * 100}"' if size_pt else ""
     text = ""
     for run in runs:

@@ -19,6 +19,8 @@ CELL = r"\$?[A-Z]{1,3}\$?[1-9]\d*"
 HEADER = {"bold": True, "font_color": "white", "bg_color": f"#{DARK}"}
 TOTAL = {"bold": True, "bg_color": f"#{BAND}", "top": 1}
 WIDEST = 50
+LINE_PT = 15
+SHORT_ROWS = 25
 
 
 class Formula(str):
@@ -57,6 +59,10 @@ def shown_width(value: Any) -> int:
     return content.text_width(str(value or ""))
 
 
+def line_count(text: str) -> int:
+    return sum(1 + content.text_width(line) // (WIDEST - 4) for line in text.split("\n"))
+
+
 def write_cell(sheet: Any, row: int, column: int, value: Any, look: Any) -> None:
     if isinstance(value, str) and not isinstance(value, Formula):
         if sheet.write_string(row, column, value, look):
@@ -68,12 +74,13 @@ def write_cell(sheet: Any, row: int, column: int, value: Any, look: Any) -> None
 
 def write_column(book: Any, sheet: Any, column: int, cells: Any, spec: dict[str, Any]) -> None:
     width = max(map(shown_width, cells)) + 4
-    look: dict[str, Any] = {"valign": "vcenter", "indent": 1, "text_wrap": width > WIDEST}
+    wrap = any(type(cell) is str and line_count(cell) > 1 for cell in cells)
+    look: dict[str, Any] = {"valign": "vcenter", "text_wrap": wrap}
     body = [cell for cell in cells[1:] if cell is not None]
     if 2 * sum(type(cell) is not str for cell in body) > len(body):
         look["align"] = "right"
     else:
-        look["align"] = "left"
+        look.update(align="left", indent=1)
     chosen = spec.get("formats", {}).get(xl_col_to_name(column))
     if chosen:
         look["num_format"] = chosen
@@ -105,9 +112,10 @@ def series_look(kind: str, index: int) -> dict[str, Any]:
     return {"fill": colour, "gap": 80}
 
 
-def add_chart(book: Any, sheet: Any, value: Any, where: str, row: int) -> None:
+def add_chart(book: Any, sheet: Any, value: Any, where: str, place: tuple[int, int]) -> None:
     spec = fields(value, where, "type", "categories", "series", type=str, title=str, x_title=str,
-                  y_title=str, categories=str, series=dict, format=str, stacked=bool, at=str)
+                  y_title=str, categories=str, series=dict, format=str, stacked=bool, at=str,
+                  y_min=float)
     kind = one_of(spec["type"], f"{where}.type", [*charts.TYPES, "scatter"])
     if not spec["series"] or not re.fullmatch(CELL, spec.get("at", "A1")):
         raise Problem(f"{where} needs a series, and its 'at' is a cell such as G2")
@@ -122,9 +130,9 @@ def add_chart(book: Any, sheet: Any, value: Any, where: str, row: int) -> None:
                     {"none": True})
     rule = {"color": f"#{RULE}"}
     names = {"name": spec.get("x_title"), "name_font": {"bold": False}, "line": rule,
-             "reverse": kind == "bar"}
+             **({"reverse": True, "crossing": "max"} if kind == "bar" else {})}
     values = {"name": spec.get("y_title"), "name_font": {"bold": False}, "line": {"none": True},
-              "major_gridlines": {"visible": True, "line": rule}}
+              "major_gridlines": {"visible": True, "line": rule}, "min": spec.get("y_min")}
     if "format" in spec:
         values["num_format"] = spec["format"]
     chart.set_x_axis(values if kind == "bar" else names)
@@ -133,7 +141,7 @@ def add_chart(book: Any, sheet: Any, value: Any, where: str, row: int) -> None:
     chart.set_legend({"position": "bottom" if several else "none"})
     chart.set_chartarea({"border": rule})
     chart.set_size({"width": 600, "height": 320})
-    sheet.insert_chart(*(xl_cell_to_rowcol(spec["at"]) if "at" in spec else (row, 0)), chart)
+    sheet.insert_chart(*(xl_cell_to_rowcol(spec["at"]) if "at" in spec else place), chart)
 
 
 def fill_sheet(book: Any, sheet: Any, spec: dict[str, Any], where: str) -> None:
@@ -144,15 +152,23 @@ def fill_sheet(book: Any, sheet: Any, spec: dict[str, Any], where: str) -> None:
         expect(code, f"{where}.formats.{letter}", str)
     for column, cells in enumerate(zip(*rows)):
         write_column(book, sheet, column, cells, spec)
-    sheet.set_row(0, 20)
+    # LibreOffice does not fit the heights of these rows when it opens the file.
+    sheet.set_default_row(LINE_PT + 4)
+    for number, row in enumerate(rows):
+        lines = max((line_count(cell) for cell in row if type(cell) is str), default=1)
+        if lines > 1:
+            sheet.set_row(number, min(LINE_PT * lines + 4, 409))
     sheet.freeze_panes(1, 0)
     sheet.repeat_rows(0)
     sheet.set_paper(9)
-    sheet.fit_to_pages(1, 0)
+    short = len(rows) <= SHORT_ROWS
+    # On one page, no chart is cut in two.
+    sheet.fit_to_pages(1, int(short))
     if len(letters) > 7:
         sheet.set_landscape()
+    top, left = (len(rows) + 1, 0) if short else (1, len(letters) + 1)
     for index, chart in enumerate(spec.get("charts", [])):
-        add_chart(book, sheet, chart, f"{where}.charts[{index}]", len(rows) + 1 + 17 * index)
+        add_chart(book, sheet, chart, f"{where}.charts[{index}]", (top + 14 * index, left))
 
 
 def build(value: Any, path: Path) -> None:

@@ -13,7 +13,9 @@ from officekit import cli, content, inputs, layout, ooxml, rendering
 from officekit.rendering import render
 
 import openpyxl
+from openpyxl.cell.cell import TIME_TYPES
 from openpyxl.utils import get_column_letter
+from openpyxl.utils.datetime import to_excel
 
 import xlsx_build
 import xlsx_cells
@@ -77,7 +79,7 @@ def read(file: Path, sheet: str = "", start: int = 1, rows: int = 100) -> None:
             text = shown(cell.value)
             if cell.data_type == "f":
                 result = results[name][cell.coordinate].value
-                text += " → " + ("(no result)" if result is None else shown(result))
+                text += " → " + ("(empty)" if result is None else shown(result))
             lines.setdefault(cell.row, {})[cell.column] = text
         print(content.markdown_table([["", *map(get_column_letter, columns)], *(
             [str(row), *(line.get(c, "") for c in columns)] for row, line in lines.items())]))
@@ -86,6 +88,8 @@ def read(file: Path, sheet: str = "", start: int = 1, rows: int = 100) -> None:
 
 
 def differ(old: Any, new: Any) -> bool:
+    # LibreOffice gives a date's format to what is computed from a date.
+    old, new = (to_excel(value) if isinstance(value, TIME_TYPES) else value for value in (old, new))
     if isinstance(old, (int, float)) and isinstance(new, (int, float)):
         return not math.isclose(old, new, rel_tol=1e-9, abs_tol=1e-9)
     return bool((old or "") != (new or "")) or old is None and new == 0

@@ -40,8 +40,8 @@ def guess_encoding(data: bytes) -> str:
 def read_text(path: Path, encoding: str = "") -> str:
     """The text of a file, or of standard input if it is named "-"."""
     data = sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes()
-    if data.startswith((b"PK\3\4", b"%PDF-", b"\xd0\xcf\x11\xe0", b"\x1f\x8b")):
-        raise Problem(f"{path} is not text: it is an archive, an Office file or a PDF")
+    if data.startswith((b"PK\3\4", b"%PDF-", b"\xd0\xcf\x11\xe0", b"\x1f\x8b", b"\x89PNG")):
+        raise Problem(f"{path} is not text: it is an archive, a picture, an Office file or a PDF")
     chosen = encoding or guess_encoding(data)
     try:
         text = data.decode(chosen)

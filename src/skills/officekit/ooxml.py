@@ -68,9 +68,9 @@ def open_main(path: Path, kind: str) -> Any:
         try:
             part = OpcPackage.open(file).main_document_part
         except (zipfile.BadZipFile, KeyError, etree.XMLSyntaxError) as error:
-            raise Problem(f"{path} is damaged or is not a {kind} file: {error}") from None
+            raise Problem(f"{path} is damaged or is not in {kind} format: {error}") from None
     if not isinstance(part, XmlPart) or part.element.tag != tag(MAIN_TAGS[kind]):
-        raise Problem(f"{path} is not a {kind} file: it holds {part.content_type}")
+        raise Problem(f"{path} is not in {kind} format: it holds {part.content_type}")
     return part
 
 

@@ -47,6 +47,8 @@ def converted(path: Path, target: str) -> Iterator[Path]:
     path.open("rb").close()
     profile = Path(tempfile.gettempdir(), f"officekit-{os.getuid()}")
     (profile / "user").mkdir(parents=True, exist_ok=True)
+    # LibreOffice's web view, which would open it otherwise, can lose the first paragraph.
+    reader = ["--infilter=HTML (StarWriter)"] if path.suffix.lower() in (".html", ".htm") else []
     with tempfile.TemporaryDirectory() as directory:
         # A second LibreOffice on one profile would leave its work to the first, and exit.
         with (profile / "turn").open("w") as turn:
@@ -55,7 +57,7 @@ def converted(path: Path, target: str) -> Iterator[Path]:
             if not settings.exists():
                 settings.write_text(SETTINGS)
             run("soffice", f"-env:UserInstallation={profile.as_uri()}", "--headless", "--norestore",
-                "--convert-to", target, "--outdir", directory, path.absolute())
+                *reader, "--convert-to", target, "--outdir", directory, path.absolute())
         result = next(Path(directory).glob(f"*.{target.split(':')[0]}"), None)
         if not result:
             raise Problem(f"LibreOffice cannot open {path}: it is damaged or has a password")

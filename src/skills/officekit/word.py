@@ -31,8 +31,19 @@ BLOCKS = [*TEXT_STYLES, "bullets", "numbers", "table", "chart", "image", "page_b
 RIGHT_TO_LEFT_SPAN = re.compile(f"([{RIGHT_TO_LEFT}](?:[{RIGHT_TO_LEFT}\\W])*)")
 
 
-def blank(lang: str = "en-US") -> Any:
+def modern_template() -> Any:
+    """python-docx's is from an old Word, and has a picture of another document as its preview."""
     document = docx.Document()
+    for mode in select(document.settings.element, "//*[@w:name='compatibilityMode']"):
+        mode.set(tag("w:val"), "15")
+    relations = document.part.package.rels
+    for key in [key for key, relation in relations.items() if relation.reltype == RT.THUMBNAIL]:
+        del relations[key]
+    return document
+
+
+def blank(lang: str = "en-US") -> Any:
+    document = modern_template()
     for name, (size, before, after, colour) in STYLES.items():
         style = document.styles[name]
         style.font.size, style.font.color.rgb = Pt(size), RGBColor.from_string(colour)
@@ -47,16 +58,11 @@ def blank(lang: str = "en-US") -> Any:
     # Charts take their font from the theme.
     theme, = related(document.part, RT.THEME)
     theme._blob = theme.blob.replace(b'"Cambria"', f'"{FONT}"'.encode())
-    # The template is from an old Word, and has a picture of another document as its preview.
-    for mode in select(document.settings.element, "//*[@w:name='compatibilityMode']"):
-        mode.set(tag("w:val"), "15")
-    relations = document.part.package.rels
-    for key in [key for key, relation in relations.items() if relation.reltype == RT.THUMBNAIL]:
-        del relations[key]
-    east = lang if lang[:2] in ("ja", "ko", "zh") else "zh-CN"
+    # Latin text that is marked as CJK gets its lines broken within words.
+    west, east = ("en-US", lang) if lang[:2] in ("ja", "ko", "zh") else (lang, "zh-CN")
     old = first(document.styles.element, "w:docDefaults//w:lang")
     old.getparent().replace(
-        old, xml(f'<w:lang w:val="{escape(lang)}" w:eastAsia="{escape(east)}"/>'))
+        old, xml(f'<w:lang w:val="{escape(west)}" w:eastAsia="{escape(east)}"/>'))
     return document
 
 
