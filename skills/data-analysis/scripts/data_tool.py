@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 import warnings
 from pathlib import Path
 from typing import Any, Iterator
@@ -14,6 +15,7 @@ import matplotlib
 import pandas
 
 ISO_DATE = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?)?"
+OTHER_DATE = r"\d{1,4}[./ -](\d\d?|[A-Za-z]{3,9})[./ -]\d{2,4}\b"
 
 
 def read_workbook(path: Path, sheet: str) -> Any:
@@ -96,8 +98,10 @@ def doubts(values: Any) -> Iterator[str]:
         alike = texts[texts.str.strip().str.casefold().duplicated()]
         if len(alike):
             yield f"has values that differ only in case or spaces, such as {alike.iloc[0]!r}"
-        if texts.str.fullmatch(r"\d\d?[./-]\d\d?[./-]\d{2,4}").any():
-            yield "has dates that may be day or month first: use pandas.to_datetime(format=...)"
+        if len(texts) and re.match(r"(grand )?(total|sum)\b", str(values.iloc[-1]), re.I):
+            yield f"ends in {values.iloc[-1]!r}: drop that row if it is a total"
+        if texts.str.match(OTHER_DATE).any():
+            yield "has dates as text: see which part is the day, and use to_datetime(format=...)"
         elif len(texts) and texts.map(content.looks_numeric).mean() > 0.5:
             yield "is text, though most of it looks like numbers"
 

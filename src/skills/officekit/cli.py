@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import contextlib
 import inspect
+import io
 import os
 import re
 import signal
@@ -19,6 +20,8 @@ def main(*verbs: Callable[..., int | None]) -> None:
     """Runs the function that the first argument names. Its parameters are the other arguments:
     positional, or options where they have a default."""
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     parser = argparse.ArgumentParser(epilog="Exit status: 0 done, 1 faults found, 2 error.")
     commands = parser.add_subparsers(dest="verb", required=True)
     for verb in verbs:

@@ -32,7 +32,7 @@ def guess_encoding(data: bytes) -> str:
     for mark, encoding in MARKS:
         if data.startswith(mark):
             return encoding
-    if b"\0" in data[:200]:
+    if data[:200].count(0) > len(data[:200]) // 20:
         return "utf-16-le" if data[1:200:2].count(0) > data[:200:2].count(0) else "utf-16-be"
     return "utf-8"
 
@@ -52,9 +52,7 @@ def read_text(path: Path, encoding: str = "") -> str:
             raise Problem(f"{path} is not {chosen}: see byte {error.start}") from None
         note(f"{path} is not UTF-8, and was read as Windows-1252 (Latin-1). If its letters look "
              "wrong, name its encoding, such as cp1251, shift_jis or gb18030")
-        text = "".join(bytes([byte]).decode("cp1252", "ignore") or chr(byte)
-                       for byte in range(256))
-        text = data.decode("latin-1").translate(dict(enumerate(text)))
+        text = data.decode("cp1252", "replace")
     if "\0" in text:
         raise Problem(f"{path} is not text: it holds NUL bytes")
     return text.lstrip("\ufeff")
@@ -112,38 +110,51 @@ def one_of(value: Any, where: str, choices: Any) -> str:
 
 
 def guess_delimiter(text: str) -> str:
-    """The one that splits the header, and most rows into as many fields. Commas lose a tie,
-    since they are also decimal marks."""
-    def score(delimiter: str) -> tuple[bool, int]:
+    """The one that splits the most rows into the same number of fields. Commas lose a tie, since
+    they are also decimal marks."""
+    def score(delimiter: str) -> int:
         sample = csv.reader(io.StringIO(text[:65536], newline=""), delimiter=delimiter)
         widths = [len(row) for row in sample if row]
-        return widths[0] > 1, widths.count(widths[0])
+        # Two fields under a header of one are more likely one column, such as "1,5".
+        least = 3 if delimiter == "," and widths[:1] == [1] else 2
+        return max(Counter(width for width in widths if width >= least).values(), default=0)
 
-    best = max("\t;|,", key=score)
-    return best if score(best)[0] else ";" if ";" in text else "\t"
+    return max("\t;|,", key=score)
+
+
+def split_rows(text: str, path: Path) -> list[tuple[int, list[str]]]:
+    """The rows that hold anything, each with the number of its line."""
+    hint = re.match(r"sep=(.)\r?\n", text)
+    csv.field_size_limit(sys.maxsize)
+    reader = csv.reader(io.StringIO(text, newline=""), strict=True,
+                        delimiter=hint[1] if hint else guess_delimiter(text))
+    try:
+        rows = [(reader.line_num, row) for row in reader
+                if "".join(row).strip() and not row[0].startswith("```")]
+    except csv.Error as error:
+        raise Problem(f"{path}: line {reader.line_num}: {error}") from None
+    return rows[1:] if hint else rows
 
 
 def read_csv(path: Path, encoding: str = "") -> list[list[str]]:
-    """Rows of text, all as wide as the first."""
-    text = read_text(path, encoding).lstrip("\r\n")
-    if not text.strip():
-        raise Problem(f"{path} is empty")
-    hint = re.match(r"sep=(.)\r?\n", text)
-    csv.field_size_limit(sys.maxsize)
-    reader = csv.reader(io.StringIO(text[hint.end():] if hint else text, newline=""), strict=True,
-                        delimiter=hint[1] if hint else guess_delimiter(text))
-    rows: list[list[str]] = []
-    try:
-        for row in filter(None, reader):
-            width = len(rows[0]) if rows else len(row)
-            if any(row[width:]):
-                raise csv.Error(f"{len(row)} fields, but the first line has {width}")
-            rows.append((row + [""] * width)[:width])
-    except csv.Error as error:
-        raise Problem(f"{path}: line {reader.line_num}: {error}") from None
+    """Rows of text, all as wide as the header, which comes first."""
+    rows = split_rows(read_text(path, encoding), path)
     if not rows:
-        raise Problem(f"{path} has no rows")
-    return rows
+        raise Problem(f"{path} is empty")
+    start = next((index for index, (_, row) in enumerate(rows[:20]) if any(row[1:])), 0)
+    if start:
+        note(f"{path}: line {rows[start][0]} was taken as the header, and what is above it, from "
+             f"{excerpt(rows[0][1][0])}, was left out")
+    rows = rows[start:]
+    width = len(rows[0][1])
+    while not any(cell for _, row in rows for cell in row[width - 1:width]):
+        width -= 1
+    for line, row in rows:
+        if any(row[width:]):
+            raise Problem(f"{path}: line {line}: {len(row)} fields, but the header has {width}")
+    if width == 1 and any("," in row[0] for _, row in rows):
+        note(f"{path} was read as one column; if it has more, make the header its first line")
+    return [(row + [""] * width)[:width] for _, row in rows]
 
 
 def decimal_mark(rows: list[list[str]], path: Path) -> str:

@@ -334,6 +334,7 @@ def test_data_loads_as_people_save_it(data):
         "bare.csv": "café,n,code\rZoë,1234.5,007".encode("utf-16-be"),
         "latin.csv": "café;n;code\nZoë;1.234,5;007\n".encode("latin-1"),
         "hint.csv": "sep=;\ncafé;n;code\nZoë;1234,5;007\n".encode(),
+        "titled.csv": "Report\n\ncafé,n,code,\n,,,\nZoë,1234.5,007,\n \n".encode(),
         "marked.json": json.dumps({"rows": records}).encode("utf-8-sig"),
         "lines.jsonl": json.dumps(records[0]).encode() + b"\r\n",
     }
