@@ -57,10 +57,15 @@ LINTERS := $(BUILD)/lint
 
 all: $(BUILD)/hutchd $(BUILD)/hutch $(DATA)/.copied
 
-# The programs find this beside themselves.
-$(DATA)/.copied: $(shell find config/templates config/images skills -name __pycache__ -prune -o -print)
+# The programs find this beside themselves. A session may have one skill alone, so each that
+# imports officekit gets a copy.
+DATA_SOURCES := config/templates config/images skills src/skills
+$(DATA)/.copied: $(shell find $(DATA_SOURCES) -name __pycache__ -prune -o -print)
 	@rm -rf $(DATA) && mkdir -p $(DATA)
 	@tar -c --exclude=__pycache__ skills -C config templates images | tar -x --no-same-owner -C $(DATA)
+	@for skill in docx pdf xlsx pptx data-analysis; do \
+		install -D -m 644 -t $(DATA)/skills/$$skill/scripts/officekit src/skills/officekit/*.py || exit; \
+	done
 	@touch $@
 
 $(BUILD)/obj/%.o: %.c
