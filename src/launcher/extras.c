@@ -22,8 +22,11 @@ static int open_or_make(int dir_fd, const char *name, mode_t type)
 {
     int rc = S_ISDIR(type) ? mkdirat(dir_fd, name, 0755) : mknodat(dir_fd, name, S_IFREG | 0644, 0);
     int cause = rc < 0 && errno != EEXIST ? -errno : -ENOENT;
-    int fd = fd_open_beneath(dir_fd, name, O_PATH | (S_ISDIR(type) ? O_DIRECTORY : 0));
-    return fd == -ENOENT ? cause : fd;
+    auto_close int fd = fd_open_beneath(dir_fd, name, O_PATH | (S_ISDIR(type) ? O_DIRECTORY : 0));
+    struct stat found;
+    if (fd >= 0 && !S_ISDIR(type) && fstat(fd, &found) == 0 && S_ISDIR(found.st_mode))
+        return -EISDIR;
+    return fd == -ENOENT ? cause : take_fd(&fd);
 }
 
 /* The session's root may have put something else where a mount goes. That is moved aside, or the
@@ -31,7 +34,7 @@ static int open_or_make(int dir_fd, const char *name, mode_t type)
 static int open_step(int dir_fd, const char *name, mode_t type, bool may_move)
 {
     int fd = open_or_make(dir_fd, name, type);
-    if (!may_move || (fd != -ELOOP && fd != -ENOTDIR))
+    if (!may_move || (fd != -ELOOP && fd != -ENOTDIR && fd != -EISDIR))
         return fd;
     char suffix[ID_SIZE];
     id_make(suffix, "moved");
@@ -96,7 +99,8 @@ static int attach_host(const struct root_plan *plan, int root_fd, const struct v
     if (rc == 0)
         return 0;
     (void)error_set(err, rc, "mount the host's %s at %s", mount->source, mount->target);
-    if (rc == -ENOENT || rc == -ELOOP || rc == -ENOTDIR || rc == -EROFS || rc == -EINVAL)
+    if (rc == -ENOENT || rc == -ELOOP || rc == -ENOTDIR || rc == -EISDIR || rc == -EROFS ||
+        rc == -EINVAL)
         err->code = ERROR_CONFLICT;
     if (fd == -ENOENT)
         return error_hint(err, rc, "The template's source is missing on the host.");

@@ -120,10 +120,32 @@ def test_a_default_restored_by_a_patch_stays_within_the_max_of_a_deleted_templat
 
 def test_the_configuration_can_bound_every_template(own_daemon):
     api = own_daemon("session_defaults:\n  max: {limits: {pids: 100}}\n").api
-    api.call("PUT", "/v1/templates/other", {"max": {"limits": {"memory_mb": 64}}}).ok()
     agent = with_key(api, "agent")
-    for template in ["default", "other"]:
-        refusal(agent, 403, "forbidden", template=template, limits={"pids": 101})
+    refusal(agent, 403, "forbidden", limits={"pids": 101})
+    for limits in [{"memory_mb": 64}, {"pids": None}, None]:
+        record = api.call("PUT", "/v1/templates/other", {"max": {"limits": limits}}).ok()
+        refusal(agent, 403, "forbidden", template="other", limits={"pids": 101})
+        assert record["max"]["limits"]["pids"] == 100
+
+
+def test_a_copied_disk_is_held_to_max(api, put):
+    put("capped", max={"limits": {"disk_mb": 64}})
+    agent = with_key(api, "agent")
+    large = agent.create(limits={"disk_mb": 128})
+    large.snapshot(name="large")
+    assert '"limits.disk_mb" of at most 64' in refusal(agent, 403, "forbidden", template="capped",
+                                                       snapshot="large")
+    large.call("POST", "/fork", {"template": "capped"}).error(403, "forbidden")
+    assert api.create(template="capped", snapshot="large").get()["limits"]["disk_mb"] == 128
+
+
+def test_a_max_that_is_set_later_binds_what_older_sessions_ask_for(api, put):
+    put("capped")
+    session = with_key(api, "agent").create(template="capped")
+    put("capped", max={"limits": {"pids": 2000}})
+    session.call("PATCH", body={"limits": {"pids": 2001}}).error(403, "forbidden")
+    session.call("POST", "/fork", {"limits": {"pids": 2001}}).error(403, "forbidden")
+    assert session.fork(limits={"pids": 2000})[0].get()["limits"]["pids"] == 2000
 
 
 def test_without_allow_root_nothing_runs_as_uid_0(api, put):
@@ -267,3 +289,11 @@ def test_some_paths_cannot_be_mounted(operator):
         "data", mounting("/srv", "/a/b") + "  - {source: /opt, target: /a}\n")[0]
     assert operator.write("data", mounting("/etc/skel/", "/external/")) == []
     assert operator.api.create(template="data").sh("ls -A /external")
+
+
+def test_a_directory_where_a_file_is_mounted_is_moved_aside(operator, shown):
+    operator.write("data", mounting(shown / "open.txt", "/opt/in/one.txt"))
+    session = operator.api.create(template="data")
+    session.sh("mv /opt/in /opt/out && mkdir -p /opt/in/one.txt/kept", user="root")
+    session.call("POST", "/stop").ok()
+    assert session.sh("cat /opt/in/one.txt; ls /opt/in/one.txt.moved_*") == "for allkept\n"

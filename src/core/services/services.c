@@ -2,7 +2,6 @@
 
 #include "../commands/request.h"
 #include "../sessions/lifecycle.h"
-#include "../templates/templates.h"
 #include "definition.h"
 #include "hutch/base/log.h"
 #include "hutch/base/memory.h"
@@ -109,15 +108,13 @@ struct services_start *services_start(struct session *session,
                                       void (*on_done)(void *context, const struct error *err),
                                       void *context)
 {
-    auto_spec struct session_spec defaults =
-        templates_defaults(session->core, session->spec.template);
     struct services_start *start = memory_alloc(sizeof(*start));
     start->session = session_hold(session);
     start->is_awaited = on_done != NULL;
     start->on_done = on_done;
     start->context = context;
     start->services = json_incref(session->spec.services);
-    start->template_env = json_incref(defaults.env);
+    start->template_env = json_incref(session->spec.service_env);
     start->program = program_hold(&session->spec);
     /* Not by lifecycle_use(), which would queue behind the wish that waits for this. */
     session->users += start->is_awaited;

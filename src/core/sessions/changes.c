@@ -1,4 +1,5 @@
 /* The calls that change and end sessions. */
+#include "compose.h"
 #include "lifecycle.h"
 
 const struct field session_delete_fields[] = {
@@ -49,8 +50,8 @@ int session_patch(struct session *session, const struct actor *actor, json_t *re
         return error_refuse(err, ERROR_INVALID_ARGUMENT,
                             "\"limits.disk_mb\" is fixed when a session is made");
     int rc = spec_check_request(request, err);
-    if (rc == 0 && !auth_operates_host(actor))
-        rc = spec_check_max(&session->spec, request, err);
+    if (rc == 0)
+        rc = compose_check_max(session->core, actor, &session->spec, request, err);
     if (rc == 0)
         lifecycle_request(session,
                           (struct wish){GOAL_PATCH, .patch = json_incref(request),

@@ -31,15 +31,48 @@ static int find_skills(struct core *core, const char *tenant, struct session_spe
                : 0;
 }
 
-static int check_rights(const struct actor *actor, const struct session_spec *spec,
-                        const json_t *request, struct error *err)
+/* A session outlives its template, and the variables of a service that it starts later must not
+ * come from whatever has that name by then. */
+static void keep_service_env(struct core *core, struct session_spec *spec)
+{
+    json_decref(take_ptr(&spec->service_env));
+    if (spec->allow_root || !json_array_size(spec->services))
+        return;
+    auto_spec struct session_spec defaults = templates_defaults(core, spec->template);
+    spec->service_env = json_incref(defaults.env);
+}
+
+/* Forks can go on for ever, so a session's own `max` alone would never let the operator lower it.
+ */
+int compose_check_max(struct core *core, const struct actor *actor, const struct session_spec *spec,
+                      const json_t *request, struct error *err)
+{
+    if (auth_operates_host(actor))
+        return 0;
+    auto_spec struct session_spec present = templates_defaults(core, spec->template);
+    set_text(&present.template, spec->template);
+    int rc = spec_check_max(spec, request, err);
+    return rc < 0 ? rc : spec_check_max(&present, request, err);
+}
+
+/* To name a disk to copy is to ask for its size. */
+static int check_copied_disk(struct core *core, const struct actor *actor,
+                             const struct session_spec *spec, struct error *err)
+{
+    json_auto_t *asked = json_pack("{s{si}}", "limits", "disk_mb", (int)spec->limits.disk_mb);
+    int rc = compose_check_max(core, actor, spec, asked, err);
+    return rc < 0 ? error_hint(err, rc, "A copy of a disk has that disk's size.") : 0;
+}
+
+static int check_rights(struct core *core, const struct actor *actor,
+                        const struct session_spec *spec, const json_t *request, struct error *err)
 {
     if (!spec->allow_root && (strcmp(spec->user, "root") == 0 || strcmp(spec->user, "0") == 0))
         return error_hint(err,
                           error_refuse(err, ERROR_FORBIDDEN,
                                        "the template \"%s\" does not allow root", spec->template),
                           "Give the session another \"user\".");
-    return auth_operates_host(actor) ? 0 : spec_check_max(spec, request, err);
+    return compose_check_max(core, actor, spec, request, err);
 }
 
 /* The template's image may have been built anew since, and then the snapshot's own is meant. */
@@ -90,7 +123,10 @@ int compose_new(struct core *core, const struct actor *actor, const json_t *requ
         return rc;
     take_from_image(spec, template, request, "user", &spec->user);
     take_from_image(spec, template, request, "workdir", &spec->workdir);
-    rc = check_rights(actor, spec, request, err);
+    keep_service_env(core, spec);
+    rc = check_rights(core, actor, spec, request, err);
+    if (rc == 0 && spec->snapshot)
+        rc = check_copied_disk(core, actor, spec, err);
     return rc < 0 ? rc : find_skills(core, actor->tenant, spec, err);
 }
 
@@ -125,6 +161,8 @@ int compose_fork(const struct session *parent, const struct actor *actor, const 
     set_text(&inherited.name, NULL);
     set_text(&inherited.snapshot, NULL);
     *spec = spec_make(&inherited, request);
+    if (template)
+        keep_service_env(core, spec);
     if (strcmp(spec->image, parent->spec.image) != 0)
         rc = find_image(core, spec, err);
     if (rc == 0)
@@ -132,7 +170,9 @@ int compose_fork(const struct session *parent, const struct actor *actor, const 
     if (rc == 0)
         rc = snapshots_check_size(parent->spec.limits.disk_mb, spec->limits.disk_mb, err);
     if (rc == 0)
-        rc = check_rights(actor, spec, request, err);
+        rc = check_rights(core, actor, spec, request, err);
+    if (rc == 0 && template)
+        rc = check_copied_disk(core, actor, spec, err);
     bool has_own_skills = fields_get(request, "skills") || fields_get(template, "skills");
     return rc == 0 && has_own_skills ? find_skills(core, parent->tenant, spec, err) : rc;
 }

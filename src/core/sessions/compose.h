@@ -11,3 +11,8 @@ int compose_new(struct core *core, const struct actor *actor, const json_t *requ
 
 int compose_fork(const struct session *parent, const struct actor *actor, const json_t *request,
                  struct session_spec *spec, struct error *err);
+
+/* Refuses a checked request for more than the spec's `max`, or than its template's as that is now.
+ */
+int compose_check_max(struct core *core, const struct actor *actor, const struct session_spec *spec,
+                      const json_t *request, struct error *err);

@@ -165,8 +165,10 @@ int session_save(struct session *session, struct error *err)
     enum reason reason = leaving ? session->next_reason : session->reason;
     json_auto_t *fields = spec_store(&session->spec);
     /* They have variables of their own. */
-    if (ending)
+    if (ending) {
         (void)json_object_del(fields, "services");
+        (void)json_object_del(fields, "service_env");
+    }
     auto_free char *spec = json_dumps(fields, JSON_COMPACT);
     auto_free char *env = ending ? NULL : json_dumps(session->spec.env, JSON_COMPACT);
     auto_free char *contexts =

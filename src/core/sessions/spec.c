@@ -29,13 +29,17 @@ static json_t *replace(json_t *base, const json_t *request, const char *name)
     return json_incref(value ? value : base);
 }
 
-/* A template's maximum for one limit leaves the others' as they were. */
-static json_t *merge_max(json_t *base, const json_t *request)
+/* A template's maximum for one limit leaves the others' as they were, and so does a null. */
+static json_t *merge_max(json_t *base, json_t *changes)
 {
-    if (!base || !fields_get(request, "max"))
-        return replace(base, request, "max");
-    json_t *merged = json_deep_copy(base);
-    (void)json_object_update_recursive(merged, fields_get(request, "max"));
+    if (!json_is_object(changes))
+        return json_incref(json_is_number(changes) ? changes : base);
+    json_t *merged = base ? json_copy(base) : json_object();
+    const char *name = NULL;
+    json_t *most = NULL;
+    json_object_foreach (changes, name, most)
+        if (!json_is_null(most))
+            (void)json_object_set_new(merged, name, merge_max(fields_get(base, name), most));
     return merged;
 }
 
@@ -71,7 +75,8 @@ struct session_spec spec_make(const struct session_spec *base, const json_t *req
         .skill_digests = replace(base->skill_digests, request, "skill_digests"),
         .mounts = replace(base->mounts, request, "mounts"),
         .services = replace(base->services, request, "services"),
-        .max = merge_max(base->max, request),
+        .service_env = replace(base->service_env, request, "service_env"),
+        .max = merge_max(base->max, fields_get(request, "max")),
         .limits = {.memory_mb = get_u32(limits, "memory_mb", base->limits.memory_mb),
                    .millicpus = (uint32_t)lround(cpus * 1000),
                    .pids = get_u32(limits, "pids", base->limits.pids),
@@ -158,6 +163,7 @@ void spec_free(struct session_spec *spec)
     json_decref(spec->skill_digests);
     json_decref(spec->mounts);
     json_decref(spec->services);
+    json_decref(spec->service_env);
     json_decref(spec->max);
     *spec = (struct session_spec){0};
 }
@@ -199,8 +205,9 @@ json_t *spec_store(const struct session_spec *spec)
 {
     json_t *record = describe_shared(spec);
     (void)json_object_update_new(
-        record, json_pack("{si sb sO* sO* sO* sO*}", "grace_ms", (int)spec->grace_ms, "allow_root",
-                          spec->allow_root, "image_facts", spec->image_facts, "mounts",
-                          spec->mounts, "services", spec->services, "max", spec->max));
+        record,
+        json_pack("{si sb sO* sO* sO* sO* sO*}", "grace_ms", (int)spec->grace_ms, "allow_root",
+                  spec->allow_root, "image_facts", spec->image_facts, "mounts", spec->mounts,
+                  "services", spec->services, "service_env", spec->service_env, "max", spec->max));
     return record;
 }

@@ -22,6 +22,7 @@ struct session_spec {
     json_t *skill_digests; /* From skills_resolve(). */
     json_t *mounts;
     json_t *services;
+    json_t *service_env; /* The template's variables, for services that are kept from callers. */
     json_t *max;
     struct limits limits;
     uint32_t idle_timeout_s;
