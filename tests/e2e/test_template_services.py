@@ -9,6 +9,7 @@ import pytest
 
 import leftovers
 from harness import wait_for
+from tools import Tool
 
 FOREVER = "exec sleep 1000"
 
@@ -186,6 +187,14 @@ def test_a_resume_that_waits_can_be_cut_short(own_daemon, ending):
         session.delete()
 
 
+def test_a_hang_up_ends_a_tools_session_that_waits_for_them(daemon, api, template):
+    template({"name": "a", "command": FOREVER, "ready": {"port": 9, "timeout_ms": 600000}})
+    connection = api.send("PUT", "/v1/tools/tool", Tool.body(template="served"))
+    wait_for(lambda: leftovers.session_cgroups(daemon), "the session")
+    connection.close()
+    wait_for(lambda: not leftovers.session_cgroups(daemon), "the session to go")
+
+
 def test_they_do_not_keep_a_session_from_being_idle_but_their_start_does(api, template):
     template({"name": "busy", "command": "true", "restart_delay_ms": 10, "max_restarts": 1000},
              marking("slow", "sleep 1.1"))
@@ -212,6 +221,16 @@ def test_root_is_the_operators_choice_and_takes_nothing_from_the_caller(api, tem
     assert output(session, found["root"]) == "0 / template none\n"
     assert output(session, found["own"]) == "1000 caller\n"
     session.call("POST", "/exec", {"command": "id", "user": "root"}).error(403, "forbidden")
+
+
+def test_a_root_service_keeps_the_variables_that_its_template_had(api, template):
+    template(marking("root", "echo $FROM", user="root"), allow_root=False, env={"FROM": "first"})
+    session = api.create(template="served", env={"FROM": "caller"})
+    [moved] = api.create(env={"FROM": "caller"}).fork(template="served")
+    template(env={"FROM": "second"})
+    session.call("POST", "/stop").ok()
+    for each in [session, *session.fork(), moved]:
+        assert output(each, services(each)["root"]) == "first\n"
 
 
 def name_of(pid):

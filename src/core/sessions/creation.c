@@ -151,6 +151,12 @@ void creation_start(struct creation *creation, const char *snapshot)
                                         .snapshot = snapshot});
 }
 
+void creation_cancel(struct creation *creation)
+{
+    for (size_t i = 0; i < creation->plan.count; i++)
+        session_end(creation->sessions[i], 0, NULL, NULL);
+}
+
 static int check_plan(struct core *core, const struct creation_plan *plan, struct error *err)
 {
     const char *name = plan->spec->name;

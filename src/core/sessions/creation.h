@@ -26,6 +26,9 @@ int creation_open(struct core *core, const struct creation_plan *plan, struct cr
 void creation_start(struct creation *creation, const char *snapshot);
 void creation_fail(struct creation *creation, const struct error *err);
 
+/* Ends the sessions of one that has started and not yet called back. It still does. */
+void creation_cancel(struct creation *creation);
+
 /* Checks the user of a session whose disk is new, and makes its workdir. If there is no need, the
  * callback runs at once. */
 void creation_prepare_disk(struct session *session,

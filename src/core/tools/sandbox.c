@@ -34,9 +34,16 @@ int sandbox_check_whole(const struct tool_job *job, struct error *err)
         return error_refuse(err, ERROR_UNAVAILABLE, "the caller has gone");
     if (job->core->winding_down)
         return core_check_ready(job->core, err);
-    return job->session && job->session->phase >= PHASE_ENDING
-               ? error_refuse(err, ERROR_UNAVAILABLE, "the tool's session ended before its time")
-               : 0;
+    const struct session *session = job->session;
+    if (!session || session->phase < PHASE_ENDING)
+        return 0;
+    /* Trying again would not help. */
+    if ((session->phase == PHASE_ENDING ? session->next_reason : session->reason) ==
+        REASON_LIFETIME)
+        return error_refuse(err, ERROR_CONFLICT,
+                            "the tool ran past the \"lifetime_s\" of its template \"%s\", %u",
+                            session->spec.template, session->spec.lifetime_s);
+    return error_refuse(err, ERROR_UNAVAILABLE, "the tool's session ended before its time");
 }
 
 static void end_step(struct tool_job *job, json_t *reply, const struct error *err)
@@ -74,6 +81,7 @@ static void on_failed(void *context)
 static void on_created(void *context, struct session *const *sessions, const struct error *err)
 {
     struct tool_job *job = context;
+    job->creation = NULL;
     if (sessions) {
         job->session = session_hold(sessions[0]);
         job->session->visible = false;
@@ -92,12 +100,11 @@ int sandbox_open(struct tool_job *job, const json_t *settings, enum role publish
                                  SESSION_FOR_ONE_RUN, .on_done = on_created, .context = job};
     struct actor rights = job->actor;
     rights.role = publisher;
-    struct creation *creation = NULL;
     int rc = compose_new(job->core, &rights, request, &spec, &plan.copied_bytes, err);
     if (rc == 0)
-        rc = creation_open(job->core, &plan, &creation, err);
+        rc = creation_open(job->core, &plan, &job->creation, err);
     if (rc == 0)
-        creation_start(creation, spec.snapshot);
+        creation_start(job->creation, spec.snapshot);
     return rc;
 }
 
@@ -226,7 +233,9 @@ void sandbox_run(struct tool_job *job, struct sandbox_run run)
 void tool_cancel(struct tool_job *job)
 {
     job->cancelled = true;
-    if (job->session)
+    if (job->creation)
+        creation_cancel(job->creation);
+    else if (job->session)
         session_delete(job->session, &job->actor, 0, NULL, NULL);
 }
 

@@ -17,6 +17,7 @@ struct tool_job {
     struct core *core;
     struct actor actor;
     struct session *session;
+    struct creation *creation; /* Until there is a session. */
     bool cancelled;
     /* Ends each step, never before that has returned. After a cancellation it gets an error. */
     struct json_callback on_step;

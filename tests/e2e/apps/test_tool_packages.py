@@ -189,3 +189,10 @@ def test_a_tenant_has_at_most_200_tools_however_they_race(api):
     assert len({tool["name"] for tool in first["tools"] + rest["tools"]}) == 200
     assert rest["next_cursor"] is None
     assert Tool(agent, "t000").publish(code)["version"] == 2
+
+
+def test_a_tool_that_outlives_its_template_is_told_so(own_daemon):
+    api = own_daemon().api
+    tool = Tool(api).ready("import time\ndef run(input):\n    time.sleep(300)\n")
+    api.call("PUT", "/v1/templates/default", {"lifetime_s": 1}).ok()
+    assert '"lifetime_s"' in tool.call().error(409, "conflict")["message"]
