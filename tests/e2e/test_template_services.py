@@ -1,4 +1,5 @@
-"""A template's services: their start, their checks, and their restarts."""
+"""A template's services: their start, their checks, and their restarts.
+apps/test_service_timers.py has what needs time to pass."""
 
 import os
 import signal
@@ -9,9 +10,8 @@ import pytest
 
 import leftovers
 from harness import wait_for
+from services import FOREVER, await_service, marking, output, put, services
 from tools import Tool
-
-FOREVER = "exec sleep 1000"
 
 
 @pytest.fixture
@@ -19,32 +19,6 @@ def template(api):
     """Sets the services of the template `served`."""
     yield lambda *services, **fields: put(api, *services, **fields)
     api.call("DELETE", "/v1/templates/served").ok(204)
-
-
-def put(api, *services, **fields):
-    return api.call("PUT", "/v1/templates/served", {"services": services, **fields}).ok()
-
-
-def marking(name, before="", **fields):
-    """A service that is ready once it has done `before`."""
-    return {"name": name, "command": f"{before}\ntouch /tmp/{name}; {FOREVER}",
-            "ready": {"path": f"/tmp/{name}"}, **fields}
-
-
-def services(session):
-    return {item["name"]: item for item in session.call("GET", "/services").ok()["services"]}
-
-
-def await_service(session, name, **wanted):
-    def found():
-        service = services(session)[name]
-        return service if wanted.items() <= service.items() else None
-
-    return wait_for(found, f"{name} to have {wanted}")
-
-
-def output(session, service):
-    return session.call("GET", f"/processes/{service['process_id']}/output").ok()["data"]
 
 
 def test_they_start_in_order_and_create_waits_for_each_kind_of_check(api, template):
@@ -193,24 +167,6 @@ def test_a_hang_up_ends_a_tools_session_that_waits_for_them(daemon, api, templat
     wait_for(lambda: leftovers.session_cgroups(daemon), "the session")
     connection.close()
     wait_for(lambda: not leftovers.session_cgroups(daemon), "the session to go")
-
-
-def test_they_do_not_keep_a_session_from_being_idle_but_their_start_does(api, template):
-    template({"name": "busy", "command": "true", "restart_delay_ms": 10, "max_restarts": 1000},
-             marking("slow", "sleep 1.1"))
-    session = api.create(template="served", idle_timeout_s=1)
-    wait_for(lambda: session.get()["state_reason"] == "idle", "the session to be idle")
-
-
-def test_a_pause_does_not_count_towards_the_delay(api, template):
-    template({"name": "a", "command": "date +%s%3N", "restart_delay_ms": 400, "max_restarts": 1})
-    session = api.create(template="served")
-    wait_for(lambda: services(session)["a"]["state"] != "ready", "the first run to end")
-    session.call("POST", "/pause").ok()
-    paused_ms = int(api.run("date +%s%3N; sleep 0.5")["stdout"])
-    first, second = map(int, output(session, await_service(session, "a", state="failed")).split())
-    # On a loaded machine the restart may have come before the pause.
-    assert paused_ms - first >= 400 or second - first >= 700
 
 
 def test_root_is_the_operators_choice_and_takes_nothing_from_the_caller(api, template):

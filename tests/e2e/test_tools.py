@@ -1,4 +1,5 @@
-"""The registry of tools. apps/test_tool_packages.py has their requirements and the slow limits."""
+"""The registry of tools. In apps/, test_tool_packages.py has their requirements and the slow
+limits, and test_tool_languages.py what each language's harness makes of their code."""
 
 import json
 import signal
@@ -12,7 +13,7 @@ import leftovers
 from callers import Tenant
 from command_line import Hutch
 from harness import wait_for
-from tools import Tool
+from tools import Tool, places
 
 NUMBERS = {"type": "object", "required": ["numbers"], "additionalProperties": False,
            "properties": {"numbers": {"type": "array", "items": {"type": "number"}}}}
@@ -51,10 +52,6 @@ def tenant(api):
 @pytest.fixture
 def tool(tenant):
     return Tool(tenant.key("admin"))
-
-
-def places(findings):
-    return [(finding["check"], finding.get("line")) for finding in findings]
 
 
 @pytest.mark.parametrize("language", MEANS)
@@ -98,20 +95,6 @@ def test_a_broken_tool_is_mended_from_its_report_then_approved_and_called(tenant
         ("tool.called", "exited"), ("tool.called", "invalid_argument")]
 
 
-@pytest.mark.parametrize("language, code", [
-    ("python", "\ufeffimport asyncio\r\nasync def run(input):\r\n    return input\r\n"
-               "if __name__ == '__main__':\r\n    raise SystemExit(3)"),
-    ("javascript", "#!/usr/bin/env node\nmodule.exports = {run: async (x) => x}; // end"),
-    ("javascript", "module.exports = (x) => x; setInterval(() => {}, 1000);"),
-    ("javascript", "\ufeffimport fs from 'node:fs';\r\nexport async function run(x) { return x }"),
-    ("javascript", "await 0; const os = require('os'); export default (x) => x"),
-    ("javascript", "import 'os'; const run = (x) => x"),
-])
-def test_the_ways_in_which_run_is_written(tool, language, code):
-    value = {"text": "é\0😀", "numbers": [0.1 + 0.2, 2 ** 53 - 1, None]}
-    assert tool.ready(code, language=language).output(value) == value
-
-
 def test_a_call_starts_afresh_and_nothing_printed_or_left_spoils_its_output(tool):
     tool.ready("""
         import os, threading, time
@@ -132,31 +115,6 @@ def test_a_call_starts_afresh_and_nothing_printed_or_left_spoils_its_output(tool
         assert cause in (result["exception"] or {}).get("message", result["hint"])
 
 
-@pytest.mark.parametrize("language, code, risks, missing", [
-    ("python", """\
-        from os import system as go
-        import re
-        def run(input):
-            re.compile("eval(x)")  # exec(x)
-            go("true")
-            try: import nowhere
-            except ImportError: eval("1")
-        """, [5, 7], 6),
-    ("javascript", """\
-        const {exec} = require('node:child_process');
-        // require('gone'); eval(x)
-        const text = "import x from 'gone'", quote = /"/;
-        try { require('nowhere') } catch { eval("1") }
-        exports.run = () => {};
-        """, [1, 4], 4),
-])
-def test_risky_calls_and_guarded_imports_only_warn(tool, language, code, risks, missing):
-    reply = tool.publish(code, language=language, tests=[{"output": None}])
-    assert reply["state"] == "pending"
-    assert places(reply["report"]["warnings"]) == [*(("risks", line) for line in risks),
-                                                   ("imports", missing)]
-
-
 def test_a_tool_cannot_write_its_own_report(tool):
     reply = tool.publish("""\
         import os, sys
@@ -167,11 +125,6 @@ def test_a_tool_cannot_write_its_own_report(tool):
     assert places(reply["report"]["errors"]) == [("load", None)]
     assert "malformed" in reply["report"]["errors"][0]["message"]
     assert ("risks", 4) in places(reply["report"]["warnings"])
-
-
-@pytest.mark.parametrize("language", MEANS)
-def test_a_markdown_fence_is_named(tool, language):
-    assert "fence" in tool.errors(f"```\n{MEANS[language][0]}```", language=language)[0]["message"]
 
 
 def test_a_tool_that_does_not_load_gets_a_short_report(tool):

@@ -49,3 +49,7 @@ class Tool:
 
     def delete(self, **query):
         return self.client.call("DELETE", self.route, **query)
+
+
+def places(findings):
+    return [(finding["check"], finding.get("line")) for finding in findings]
