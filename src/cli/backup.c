@@ -1,9 +1,10 @@
 /* `hutch backup`. The databases go first. Every row in them had its file by then, so a file that is
  * missing later has been deleted, and the restored daemon drops its row. A file that came later has
  * no row, and is swept. */
+#include "archive_output.h"
 #include "backup_format.h"
-#include "backup_output.h"
 #include "backup_pack.h"
+#include "backup_tree.h"
 #include "endpoint.h"
 #include "output.h"
 #include "verbs.h"
@@ -27,6 +28,7 @@ static const struct option_group backup_options = {
     "Options",
     (const struct option_row[]){
         {"no-sessions", 0, OPTION_FLAG, "no_sessions", NULL, "Leave out the sessions' disks"},
+        {"no-images", 0, OPTION_FLAG, "no_images", NULL, "Leave out the images' files"},
         {0},
     },
 };
@@ -140,7 +142,23 @@ static int add_session(const struct backup *backup, const char *name, struct err
     return rc < 0 ? error_wrap(err, rc, "session %s", basename(name)) : 0;
 }
 
-static int add_all(const struct backup *backup, bool with_sessions, struct error *err)
+static int add_named(const struct backup *backup, const char *name, struct error *err)
+{
+    enum backup_kind kind = backup_kind_of(name);
+    if (kind == BACKUP_IMAGE)
+        return backup_tree_save(backup->pack, backup->state_fd, name, err);
+    return (kind == BACKUP_DISK ? add_session : add_file)(backup, name, err);
+}
+
+/* A state directory that only an older daemon has used has no place for images. */
+static int list_images(const struct backup *backup, json_t *names, struct error *err)
+{
+    int rc = list_files(backup, "images", names, err);
+    return rc == -ENOENT ? 0 : rc;
+}
+
+static int add_all(const struct backup *backup, const struct arguments *arguments,
+                   struct error *err)
 {
     json_auto_t *names = json_pack("[s]", "admin.key");
     json_auto_t *reply = NULL;
@@ -151,12 +169,12 @@ static int add_all(const struct backup *backup, bool with_sessions, struct error
         rc = add_copies(backup, reply, err);
     if (rc >= 0)
         rc = list_files(backup, "snapshots", names, err);
-    if (rc >= 0 && with_sessions)
+    if (rc >= 0 && !options_flag(arguments, "no_sessions"))
         rc = list_files(backup, "disks", names, err);
-    for (size_t i = 0; i < json_array_size(names) && rc >= 0; i++) {
-        const char *name = json_string_value(json_array_get(names, i));
-        rc = (backup_kind_of(name) == BACKUP_DISK ? add_session : add_file)(backup, name, err);
-    }
+    if (rc >= 0 && !options_flag(arguments, "no_images"))
+        rc = list_images(backup, names, err);
+    for (size_t i = 0; i < json_array_size(names) && rc >= 0; i++)
+        rc = add_named(backup, json_string_value(json_array_get(names, i)), err);
     if (rc >= 0 && !json_object_get(backup->pack->files, BACKUP_MAIN_DATABASE))
         return error_refuse(err, ERROR_NOT_FOUND, "the state directory has no database");
     return rc;
@@ -165,18 +183,17 @@ static int add_all(const struct backup *backup, bool with_sessions, struct error
 static int write_backup(struct client *client, int state_fd, const struct arguments *arguments,
                         struct error *err)
 {
-    auto_backup_output struct backup_output output = BACKUP_OUTPUT_NONE;
+    auto_archive_output struct archive_output output = ARCHIVE_OUTPUT_NONE;
     auto_pack struct pack pack = {0};
-    int rc = backup_output_open(&output, arguments->operands[0], err);
+    int rc = archive_output_open(&output, arguments->operands[0], err);
     if (rc >= 0)
         rc = pack_begin(&pack, output.fd, err);
     if (rc >= 0)
-        rc = add_all(&(struct backup){client, state_fd, &pack},
-                     !options_flag(arguments, "no_sessions"), err);
+        rc = add_all(&(struct backup){client, state_fd, &pack}, arguments, err);
     if (rc >= 0)
         rc = pack_finish(&pack, err);
     if (rc >= 0)
-        rc = backup_output_finish(&output, err);
+        rc = archive_output_finish(&output, err);
     return rc < 0 ? rc
                   : backup_report("backed up", pack.files, options_flag(arguments, "json"), err);
 }
@@ -206,7 +223,7 @@ static int backup_main(struct client *client, const struct arguments *arguments,
 const struct verb verb_backup = {
     .name = "backup",
     .synopsis = "[OPTIONS] FILE",
-    .summary = "Save the keys, records, snapshots and sessions to a tar file",
+    .summary = "Save the keys, records, images, snapshots and sessions to a tar file",
     .details =
         "Run it as root on the daemon's host. The daemon may be serving or stopped. FILE holds\n"
         "secrets, and - is standard output.\n\n"

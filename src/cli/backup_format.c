@@ -7,7 +7,9 @@
 #include "hutch/base/number.h"
 
 #include <endian.h>
+#include <errno.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { SHA256_BYTES = 32 };
 
@@ -19,6 +21,7 @@ static const struct {
     {"snapshots/", "snap", BACKUP_SNAPSHOT},
     {"disks/", "ses", BACKUP_DISK},
     {"origins/", "ses", BACKUP_ORIGIN},
+    {"images/", "img", BACKUP_IMAGE},
 };
 
 static const char *after(const char *text, const char *start)
@@ -40,21 +43,32 @@ enum backup_kind backup_kind_of(const char *name)
     return strcmp(name, "admin.key") == 0 ? BACKUP_KEY : BACKUP_UNKNOWN;
 }
 
+char *backup_image_of(const char *name)
+{
+    const char *slash = strrchr(name, '/');
+    auto_free char *image = slash ? memory_format("%.*s", (int)(slash - name), name) : NULL;
+    return image && backup_kind_of(image) == BACKUP_IMAGE ? take_ptr(&image) : NULL;
+}
+
 int backup_report(const char *done, json_t *files, bool as_json, struct error *err)
 {
     int sessions = 0;
     int snapshots = 0;
+    int images = 0;
     const char *name = NULL;
     const json_t *record = NULL;
     json_object_foreach (files, name, record) {
         sessions += backup_kind_of(name) == BACKUP_DISK;
         snapshots += backup_kind_of(name) == BACKUP_SNAPSHOT;
+        images += after(name, "images/") && strcmp(basename(name), BACKUP_PART_LAST) == 0;
     }
-    json_auto_t *counts = json_pack("{si si}", "sessions", sessions, "snapshots", snapshots);
+    json_auto_t *counts =
+        json_pack("{si si si}", "sessions", sessions, "snapshots", snapshots, "images", images);
     if (as_json)
         return output_json(counts, err);
-    output_note("%s %d session%s and %d snapshot%s", done, sessions, sessions == 1 ? "" : "s",
-                snapshots, snapshots == 1 ? "" : "s");
+    output_note("%s %d session%s, %d snapshot%s and %d image%s", done, sessions,
+                sessions == 1 ? "" : "s", snapshots, snapshots == 1 ? "" : "s", images,
+                images == 1 ? "" : "s");
     return 0;
 }
 
@@ -62,6 +76,16 @@ bool backup_is_zero(const void *data, size_t size)
 {
     const char *bytes = data;
     return !size || (!bytes[0] && memcmp(bytes, bytes + 1, size - 1) == 0);
+}
+
+int backup_next_extent(int fd, off_t size_bytes, off_t *start, off_t *end)
+{
+    *start = lseek(fd, *end, SEEK_DATA);
+    if (*start < 0 && errno == ENXIO)
+        *start = *end = size_bytes;
+    else if (*start < 0 || (*end = lseek(fd, *start, SEEK_HOLE)) < 0)
+        return -errno;
+    return 0;
 }
 
 void checksum_begin(struct checksum *checksum)
@@ -102,4 +126,12 @@ json_t *checksum_end(struct checksum *checksum, uint64_t size_bytes)
     gnutls_hash_deinit(checksum->hash, digest);
     id_hex(text, digest, sizeof(digest));
     return json_pack("{sI ss}", "size_bytes", (json_int_t)size_bytes, "checksum", text);
+}
+
+json_t *checksum_of(const void *data, size_t size)
+{
+    struct checksum checksum;
+    checksum_begin(&checksum);
+    checksum_add(&checksum, 0, data, size);
+    return checksum_end(&checksum, size);
 }

@@ -48,17 +48,6 @@ static int put_data(struct pack *pack, const void *data, size_t size, struct err
     return archive_write_data(pack->archive, data, size) == (ssize_t)size ? 0 : fail(pack, err);
 }
 
-/* Finds the first data at or after `*end`. With none left, both are the file's size. */
-static int next_extent(int fd, off_t size_bytes, off_t *start, off_t *end)
-{
-    *start = lseek(fd, *end, SEEK_DATA);
-    if (*start < 0 && errno == ENXIO)
-        *start = *end = size_bytes;
-    else if (*start < 0 || (*end = lseek(fd, *start, SEEK_HOLE)) < 0)
-        return -errno;
-    return 0;
-}
-
 struct extent {
     off_t start;
     off_t end;
@@ -69,7 +58,7 @@ struct extent {
 static int map_file(int fd, off_t size_bytes, struct buffer *extents)
 {
     for (struct extent extent = {0}; extent.end < size_bytes;) {
-        int rc = next_extent(fd, size_bytes, &extent.start, &extent.end);
+        int rc = backup_next_extent(fd, size_bytes, &extent.start, &extent.end);
         if (rc < 0)
             return rc;
         buffer_append(extents, &extent, sizeof(extent));
@@ -165,6 +154,14 @@ int pack_file(struct pack *pack, const char *name, int fd, struct error *err)
     if (kind == BACKUP_ORIGIN || kind == BACKUP_SNAPSHOT)
         (void)json_object_set_new(pack->inodes, inode, json_string(name));
     return put_file(pack, name, fd, &status, err);
+}
+
+int pack_bytes(struct pack *pack, const char *name, const void *data, size_t size,
+               struct error *err)
+{
+    (void)json_object_set_new(pack->files, name, checksum_of(data, size));
+    int rc = put_header(pack, entry_new(name, (off_t)size), err);
+    return rc < 0 ? rc : put_data(pack, data, size, err);
 }
 
 static int put_json(struct pack *pack, const char *name, const json_t *value, struct error *err)

@@ -18,6 +18,8 @@ int pack_begin(struct pack *pack, int out_fd, struct error *err);
 
 /* The file must not change meanwhile. */
 int pack_file(struct pack *pack, const char *name, int fd, struct error *err);
+int pack_bytes(struct pack *pack, const char *name, const void *data, size_t size,
+               struct error *err);
 
 /* Writes the manifest, without which no restore takes the backup. */
 int pack_finish(struct pack *pack, struct error *err);

@@ -1,9 +1,12 @@
 #include "backup_unpack.h"
 
 #include "backup_format.h"
+#include "backup_tree.h"
 
 #include "hutch/base/fd.h"
 #include "hutch/base/memory.h"
+#include "hutch/base/number.h"
+#include "hutch/base/tree.h"
 
 #include <archive.h>
 #include <archive_entry.h>
@@ -184,10 +187,85 @@ static int make_link(struct unpack *unpack, const char *name, const char *target
     return 0;
 }
 
+/* The parts of one image's tree, read as one stream. */
+struct parts {
+    struct unpack *unpack;
+    const char *image;
+    unsigned count;
+    enum { PART_NUMBERED, PART_LAST, PART_GONE } kind;
+    struct buffer part;
+    size_t taken_bytes;
+};
+
+static int read_part(struct parts *parts, const char *name, struct error *err)
+{
+    struct unpack *unpack = parts->unpack;
+    auto_free char *numbered = memory_format("%s/%u", parts->image, parts->count++);
+    auto_free char *image = backup_image_of(name);
+    parts->kind = strcmp(basename(name), BACKUP_PART_LAST) == 0   ? PART_LAST
+                  : strcmp(basename(name), BACKUP_PART_GONE) == 0 ? PART_GONE
+                                                                  : PART_NUMBERED;
+    if (!image || strcmp(image, parts->image) != 0 ||
+        (parts->kind == PART_NUMBERED && strcmp(name, numbered) != 0))
+        return refuse_corrupt(unpack, numbered, "is missing", err);
+    if (json_object_get(unpack->files, name))
+        return refuse_corrupt(unpack, name, "comes twice", err);
+    int64_t size = archive_entry_size(unpack->entry);
+    if (size < 0 || size > BACKUP_PART_BYTES)
+        return refuse_corrupt(unpack, name, "is too large", err);
+    buffer_truncate(&parts->part, parts->taken_bytes = 0);
+    char *data = buffer_reserve(&parts->part, (size_t)size);
+    if (archive_read_data(unpack->archive, data, (size_t)size) != size)
+        return refuse_break(unpack, err);
+    buffer_commit(&parts->part, (size_t)size);
+    (void)json_object_set_new(unpack->files, name, checksum_of(data, (size_t)size));
+    return parts->kind == PART_GONE ? -ECANCELED : 0;
+}
+
+static int take_from_parts(void *context, void *space, size_t size, struct error *err)
+{
+    struct parts *parts = context;
+    for (size_t done = 0, step = 0; done < size; done += step) {
+        if (parts->taken_bytes == parts->part.size) {
+            if (parts->kind != PART_NUMBERED)
+                return -EBADMSG;
+            const char *name = next_entry(parts->unpack);
+            int rc = name ? read_part(parts, name, err) : refuse_break(parts->unpack, err);
+            if (rc < 0)
+                return rc;
+        }
+        step = number_min(size - done, parts->part.size - parts->taken_bytes);
+        memcpy((char *)space + done, parts->part.data + parts->taken_bytes, step);
+        parts->taken_bytes += step;
+    }
+    return 0;
+}
+
+/* `name` is that of the image's first part. */
+static int make_image(struct unpack *unpack, const char *image, const char *name, struct error *err)
+{
+    struct parts parts = {unpack, image};
+    int rc = read_part(&parts, name, err);
+    if (rc == 0)
+        rc = backup_tree_load(take_from_parts, &parts, unpack->dir_fd, image, err);
+    bool is_spent = parts.kind == PART_LAST && parts.taken_bytes == parts.part.size;
+    buffer_free(&parts.part);
+    if (parts.kind == PART_GONE && rc == -ECANCELED && unpack->read_rc == 0) {
+        rc = tree_remove(unpack->dir_fd, image);
+        return rc < 0 ? error_set(err, rc, "delete %s", image) : 0;
+    }
+    if (rc == -EBADMSG || (rc == 0 && !is_spent))
+        return refuse_corrupt(unpack, image, "is no tree that a backup has", err);
+    return rc;
+}
+
 static int make_entry(struct unpack *unpack, const char *name, struct error *err)
 {
+    auto_free char *image = backup_image_of(name);
+    if (image)
+        return make_image(unpack, image, name, err);
     const char *target = archive_entry_hardlink(unpack->entry);
-    if (backup_kind_of(name) == BACKUP_UNKNOWN)
+    if (backup_kind_of(name) == BACKUP_UNKNOWN || backup_kind_of(name) == BACKUP_IMAGE)
         return refuse_corrupt(unpack, name, "is a name that no backup has", err);
     if (json_object_get(unpack->files, name))
         return refuse_corrupt(unpack, name, "comes twice", err);

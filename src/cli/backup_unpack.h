@@ -1,5 +1,5 @@
-/* Reading a backup, which may be any bytes at all. Only regular files and hard links with the
- * names that a backup has are made, and nothing else of an entry's header is used. */
+/* Reading a backup, which may be any bytes at all. Only regular files, hard links and images' trees
+ * with the names that a backup has are made, and nothing else of an entry's header is used. */
 #pragma once
 
 #include "hutch/base/error.h"

@@ -3,10 +3,13 @@
  * loop what is the loop's. */
 #include "backup_format.h"
 #include "backup_unpack.h"
+#include "ending.h"
 #include "endpoint.h"
 #include "verbs.h"
 
 #include "hutch/base/fd.h"
+#include "hutch/base/memory.h"
+#include "hutch/base/tree.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -27,7 +30,8 @@ static const struct {
     const char *name;
     mode_t directory_mode; /* 0 for a file. */
 } parts[] = {
-    {"admin.key"}, {"snapshots", 0750}, {"disks", 0750}, {"origins", 0750}, {"loop", 0700},
+    {"admin.key"},     {"snapshots", 0750}, {"disks", 0750},
+    {"origins", 0750}, {"images", 0700},    {"loop", 0700},
 };
 
 struct target {
@@ -38,14 +42,6 @@ struct target {
     bool made_lock;
     bool is_claimed; /* It is locked, and all that is in it is this command's. */
 };
-
-static void remove_tree(int parent_fd, const char *name)
-{
-    auto_closedir DIR *dir = fd_open_dir(parent_fd, name);
-    for (struct dirent *entry; dir && (entry = fd_next_entry(dir));)
-        remove_tree(dirfd(dir), entry->d_name);
-    (void)unlinkat(parent_fd, name, dir ? AT_REMOVEDIR : 0);
-}
 
 /* A restore that was killed leaves the first two, and a new filesystem has the third. */
 static int check_empty(const struct target *target, struct error *err)
@@ -106,8 +102,8 @@ static void undo(const struct target *target)
 {
     if (target->is_claimed) {
         for (size_t i = COUNT_OF(parts); i-- > 0;)
-            remove_tree(target->fd, parts[i].name);
-        remove_tree(target->fd, STAGING);
+            (void)tree_remove(target->fd, parts[i].name);
+        (void)tree_remove(target->fd, STAGING);
     }
     if (target->made_lock)
         (void)unlinkat(target->fd, LOCK, 0);
@@ -117,7 +113,7 @@ static void undo(const struct target *target)
 
 static int make_staging(int state_fd)
 {
-    remove_tree(state_fd, STAGING);
+    (void)tree_remove(state_fd, STAGING);
     if (mkdirat(state_fd, STAGING, 0700) < 0)
         return -errno;
     auto_close int fd = fd_open(state_fd, STAGING, O_PATH | O_DIRECTORY, 0);
@@ -162,17 +158,11 @@ static int fill(const struct target *target, struct unpack_source source, json_t
     return rc < 0 ? error_set(err, rc, "move the files into %s", target->path) : 0;
 }
 
-/* Returns a descriptor that is readable while one of them waits. */
+/* Returns a descriptor that is readable while a signal that ends us waits. */
 static int hold_signals(sigset_t *before)
 {
-    static const int ending[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGXFSZ};
     sigset_t held;
-    (void)sigemptyset(&held);
-    for (size_t i = 0; i < COUNT_OF(ending); i++) {
-        struct sigaction action;
-        if (sigaction(ending[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
-            (void)sigaddset(&held, ending[i]);
-    }
+    ending_signals(&held);
     (void)sigprocmask(SIG_BLOCK, &held, before);
     return signalfd(-1, &held, SFD_CLOEXEC);
 }

@@ -112,7 +112,7 @@ def test_a_restored_daemon_has_it_all_and_leaves_the_original_alone(api, daemon,
     base.sh("sleep 300 &>/dev/null &")
 
     (place / "b.tar").write_text("older")
-    assert hutch.json("backup", "b.tar") == {"sessions": 4, "snapshots": 1}
+    assert hutch.json("backup", "b.tar") == {"sessions": 4, "snapshots": 1, "images": 0}
     assert os.listdir(place) == ["b.tar"] and (place / "b.tar").stat().st_mode == 0o100600
     assert (place / "b.tar").stat().st_size < 64 * 2**20
     assert copies(daemon) == [] and files(daemon, "snapshots") == [snapshot["id"]]
@@ -122,7 +122,7 @@ def test_a_restored_daemon_has_it_all_and_leaves_the_original_alone(api, daemon,
     copy = restored((place / "b.tar").read_bytes())
     assert copy.api.key == api.key
     assert copy.api.call("GET", "/v1/snapshots/saved").ok() == snapshot
-    for directory in ["loop", "disks", "snapshots", "origins", "admin.key"]:
+    for directory in ["loop", "disks", "snapshots", "origins", "images", "admin.key"]:
         ours, theirs = ((each.state / directory).stat() for each in (copy, daemon))
         assert [getattr(ours, key) == getattr(theirs, key)
                 for key in ("st_mode", "st_uid", "st_gid")] == [True] * 3, directory
@@ -246,7 +246,7 @@ def test_sessions_can_be_left_out(api, hutch, restored):
     session.sh("echo kept > f")
     session.snapshot(name="saved")
     backup, note = hutch.call("backup", "--no-sessions", "-")
-    assert note == b"hutch: backed up 0 sessions and 1 snapshot\n"
+    assert note == b"hutch: backed up 0 sessions, 1 snapshot and 0 images\n"
     copy = restored(backup)
     assert standing(Session(copy.api, session.id)) == ("ended", "restored")
     assert copy.api.create(name="one", snapshot="saved").read("f") == b"kept\n"
@@ -418,7 +418,7 @@ REFUSED = {
     "text": (b"hello\n" * 1000, "is not a hutch backup"),
     "compressed": (gzip.compress(GOOD), "If it is compressed"),
     "foreign": (tar_of(KEY), "does not begin with hutch-backup.json"),
-    "newer": (tar_of((LABEL[0], b'{"format": 2}')), "has format 2, and this hutch knows up to 1"),
+    "newer": (tar_of((LABEL[0], b'{"format": 3}')), "has format 3, and this hutch knows up to 2"),
     "label": (tar_of((LABEL[0], b"{")), "hutch-backup.json is unreadable"),
     "cut in a header": (GOOD[:1100], "is truncated"),
     "cut in a file": (GOOD[:5000], "is truncated"),
@@ -471,7 +471,7 @@ def test_a_restore_takes_only_an_empty_directory_of_roots(restorer, daemon, plac
     (state / "lost+found").mkdir()
     restorer.fails("restore", "-", stdin=GOOD[:5000])
     assert os.listdir(state) == ["lost+found"]
-    assert restorer.json("restore", "-", stdin=GOOD) == {"sessions": 0, "snapshots": 0}
+    assert restorer.json("restore", "-", stdin=GOOD) == {"sessions": 0, "snapshots": 0, "images": 0}
     assert (state / DATABASE[0]).read_bytes() == DATABASE[1]
     key = (state / "admin.key").stat()
     assert (key.st_mode, key.st_uid) == (0o100600, 0)
@@ -488,4 +488,4 @@ def test_an_interrupted_restore_can_be_run_again(restorer, place, number):
     assert (place / "state").exists() == (number == signal.SIGKILL)
     restorer.call("restore", "-", stdin=GOOD)
     assert sorted(os.listdir(place / "state")) == \
-        ["admin.key", "disks", "lock", "loop", "origins", "snapshots"]
+        ["admin.key", "disks", "images", "lock", "loop", "origins", "snapshots"]

@@ -1,4 +1,4 @@
-#include "backup_output.h"
+#include "archive_output.h"
 
 #include "options.h"
 
@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 /* A file with no name is gone however the command ends. */
-static int open_file(struct backup_output *output, const char *path, struct error *err)
+static int open_file(struct archive_output *output, const char *path, struct error *err)
 {
     struct stat old;
     if (lstat(path, &old) == 0 && !S_ISREG(old.st_mode))
@@ -31,16 +31,16 @@ static int open_file(struct backup_output *output, const char *path, struct erro
     return rc < 0 ? error_wrap(err, rc, "%s", path) : 0;
 }
 
-int backup_output_open(struct backup_output *output, const char *path, struct error *err)
+int archive_output_open(struct archive_output *output, const char *path, struct error *err)
 {
     output->path = path;
     if (strcmp(path, "-") != 0)
         return open_file(output, path, err);
     output->fd = STDOUT_FILENO;
-    return isatty(output->fd) ? usage_refuse(err, "a backup is not written to a terminal") : 0;
+    return isatty(output->fd) ? usage_refuse(err, "an archive is not written to a terminal") : 0;
 }
 
-int backup_output_finish(struct backup_output *output, struct error *err)
+int archive_output_finish(struct archive_output *output, struct error *err)
 {
     if (output->dir_fd < 0)
         return 0;
@@ -58,7 +58,7 @@ int backup_output_finish(struct backup_output *output, struct error *err)
     return 0;
 }
 
-void backup_output_close(struct backup_output *output)
+void archive_output_close(struct archive_output *output)
 {
     landing_abandon(&output->landing);
     if (output->whole_name[0])
