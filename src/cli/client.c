@@ -61,7 +61,7 @@ const struct endpoint *client_endpoint(struct client *client, struct error *err)
     return NULL;
 }
 
-static void append_escaped(struct buffer *out, const char *text)
+void client_escape(struct buffer *out, const char *text)
 {
     char *escaped = curl_easy_escape(NULL, text, 0);
     if (!escaped)
@@ -75,7 +75,7 @@ void client_query(struct buffer *query, const char *name, const char *value)
     if (!value)
         return;
     buffer_printf(query, "%s%s=", query->size ? "&" : "", name);
-    append_escaped(query, value);
+    client_escape(query, value);
 }
 
 void client_query_each(struct buffer *query, const char *name, const json_t *values)
@@ -128,9 +128,11 @@ static size_t on_send(char *data, size_t one, size_t size, void *context)
     (void)one;
     if (upload->size_bytes >= 0)
         size = number_min(size, (uint64_t)(upload->size_bytes - transfer->sent_bytes));
-    ssize_t got = read(upload->fd, data, size);
+    ssize_t got = upload->read ? upload->read(upload->context, data, size, transfer->err)
+                               : read(upload->fd, data, size);
     if (got < 0)
-        transfer->rc = error_set(transfer->err, -errno, "read %s", upload->name);
+        transfer->rc =
+            upload->read ? (int)got : error_set(transfer->err, -errno, "read %s", upload->name);
     else if (got == 0 && transfer->sent_bytes < upload->size_bytes)
         transfer->rc = error_refuse(transfer->err, ERROR_CONFLICT,
                                     "%s got shorter while it was being read", upload->name);
@@ -171,7 +173,7 @@ static void set_target(CURL *curl, const struct endpoint *endpoint, const struct
     buffer_append_text(&url, endpoint->url);
     if (request->session) {
         buffer_append_text(&url, "/v1/sessions/");
-        append_escaped(&url, request->session);
+        client_escape(&url, request->session);
     }
     buffer_append_text(&url, request->path);
     if (request->query && *request->query)
@@ -323,7 +325,7 @@ static struct buffer make_handshake(const struct endpoint *endpoint, const struc
     id_random_hex(nonce, sizeof(nonce) / 2);
     struct buffer text = {0};
     buffer_printf(&text, "GET %s/v1/sessions/", host + host_length);
-    append_escaped(&text, request->session);
+    client_escape(&text, request->session);
     buffer_printf(&text,
                   "%s HTTP/1.1\r\nHost: %.*s\r\nAuthorization: Bearer %s\r\nConnection: Upgrade\r\n"
                   "Upgrade: websocket\r\nSec-WebSocket-Version: 13\r\nSec-WebSocket-Key: ",

@@ -22,6 +22,9 @@ struct upload {
     int fd;
     int64_t size_bytes; /* Negative to send whatever comes until the end. */
     const char *name;   /* For messages. */
+    /* If set, it is called in place of reading `fd`. */
+    ssize_t (*read)(void *context, char *space, size_t size, struct error *err);
+    void *context;
 };
 
 typedef int client_sink(void *context, const char *data, size_t size, struct error *err);
@@ -54,6 +57,9 @@ int client_call(struct client *client, const struct request *request, json_t **r
 /* Appends the array `plural` of every page of a list to `items`. */
 int client_list(struct client *client, const struct request *request, const char *plural,
                 json_t *items, struct error *err);
+
+/* Appends text as one part of a path. */
+void client_escape(struct buffer *out, const char *text);
 
 /* Appends a parameter, unless its value is NULL; or one for each string of an array. */
 void client_query(struct buffer *query, const char *name, const char *value);

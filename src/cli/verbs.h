@@ -42,6 +42,8 @@ extern const struct verb verb_fork, verb_pause, verb_snapshot, verb_snapshots, v
 extern const struct verb verb_key, verb_keys, verb_revoke, verb_tenant, verb_tenants, verb_token,
     verb_rotate;
 
+extern const struct verb verb_image_build, verb_image_import, verb_image_pull, verb_image_ls,
+    verb_image_rm;
 extern const struct verb verb_template_ls;
 extern const struct verb verb_skill_add, verb_skill_ls, verb_skill_check, verb_skill_rm;
 

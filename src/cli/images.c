@@ -1,0 +1,136 @@
+/* `hutch image import`, `ls` and `rm`. */
+#include "images.h"
+
+#include "layout_tar.h"
+#include "output.h"
+#include "table.h"
+#include "tally.h"
+#include "verbs.h"
+
+#include "hutch/base/fd.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static int call(struct client *client, const char *method, const char *name,
+                const struct upload *upload, json_t **reply, struct error *err)
+{
+    auto_buffer struct buffer path = {0};
+    buffer_append_text(&path, "/v1/images/");
+    client_escape(&path, name);
+    return client_call(client, &(struct request){method, NULL, path.data, .upload = upload}, reply,
+                       err);
+}
+
+int images_check(struct client *client, const char *name, struct error *err)
+{
+    int rc = call(client, "GET", name, NULL, NULL, err);
+    return rc < 0 && err->code != ERROR_NOT_FOUND ? rc : 0;
+}
+
+int images_report(const struct arguments *arguments, const json_t *image, struct error *err)
+{
+    return options_flag(arguments, "json") ? output_json(image, err)
+                                           : output_line(client_text(image, "digest"), err);
+}
+
+static int send_archive(struct client *client, const struct arguments *arguments, const char *name,
+                        const struct upload *upload, struct error *err)
+{
+    json_auto_t *image = NULL;
+    int rc = call(client, "PUT", name, upload, &image, err);
+    return rc < 0 ? rc : images_report(arguments, image, err);
+}
+
+int images_send_layout(struct client *client, const struct arguments *arguments, const char *name,
+                       const char *layout, struct error *err)
+{
+    struct layout_tar *tar = layout_tar_open(layout, err);
+    struct upload upload = {-1, -1, layout, layout_tar_read, tar};
+    int rc = tar ? send_archive(client, arguments, name, &upload, err) : -EINVAL;
+    layout_tar_free(tar);
+    return rc;
+}
+
+static int import_main(struct client *client, const struct arguments *arguments, struct error *err)
+{
+    const char *name = arguments->operands[0];
+    const char *path = arguments->operands[1];
+    if (strcmp(path, "-") == 0 && isatty(STDIN_FILENO))
+        return usage_refuse(err, "an archive is not read from a terminal");
+    if (strcmp(path, "-") == 0)
+        return send_archive(client, arguments, name,
+                            &(struct upload){STDIN_FILENO, -1, "standard input"}, err);
+    auto_close int fd = fd_open(AT_FDCWD, path, O_RDONLY, 0);
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) < 0)
+        return error_set(err, fd < 0 ? fd : -errno, "open %s", path);
+    if (S_ISDIR(status.st_mode))
+        return images_send_layout(client, arguments, name, path, err);
+    struct upload upload = {fd, S_ISREG(status.st_mode) ? status.st_size : -1, path};
+    return send_archive(client, arguments, name, &upload, err);
+}
+
+static const struct column columns[] = {
+    {"NAME", NULL, "name", table_text},
+    {"AGE", NULL, "created_at", table_age},
+    {"SIZE", NULL, "size_bytes", table_bytes},
+    {"DIGEST", NULL, "digest", table_text},
+    {0},
+};
+
+static int ls_main(struct client *client, const struct arguments *arguments, struct error *err)
+{
+    json_auto_t *images = json_array();
+    int rc =
+        client_list(client, &(struct request){"GET", NULL, "/v1/images"}, "images", images, err);
+    if (rc < 0)
+        return rc;
+    json_auto_t *reply = json_pack("{sO}", "images", images);
+    return options_flag(arguments, "json") ? output_json(reply, err)
+                                           : table_print(columns, images, err);
+}
+
+static int rm_main(struct client *client, const struct arguments *arguments, struct error *err)
+{
+    struct tally tally = {0};
+    int rc = 0;
+    for (char **name = arguments->operands; *name && rc >= 0; name++)
+        rc = tally_add(&tally, call(client, "DELETE", *name, NULL, NULL, err), err);
+    rc = tally_finish(&tally, rc, err);
+    json_auto_t *reply = json_pack("{si}", "deleted", arguments->operand_count);
+    return rc >= 0 && options_flag(arguments, "json") ? output_json(reply, err) : rc;
+}
+
+const struct verb verb_image_import = {
+    .name = "image import",
+    .synopsis = "NAME FILE|DIR|-",
+    .summary = "Add an image from an archive, and print its digest",
+    .details =
+        "FILE is from `docker save`, or a tar of an OCI layout or of a root directory. DIR is an\n"
+        "OCI layout, and - is standard input.\n\n"
+        "  docker save alpine | hutch image import alpine -\n",
+    .min_operands = 2,
+    .max_operands = 2,
+    .run = import_main,
+};
+
+const struct verb verb_image_ls = {
+    .name = "image ls",
+    .synopsis = "[OPTIONS]",
+    .summary = "List images",
+    .details = "SIZE is the room that an image's files take, once for all sessions.\n",
+    .run = ls_main,
+};
+
+const struct verb verb_image_rm = {
+    .name = "image rm",
+    .synopsis = "IMAGE...",
+    .summary = "Delete images",
+    .details = "An IMAGE is a name or a digest.\n",
+    .min_operands = 1,
+    .max_operands = ANY_COUNT,
+    .run = rm_main,
+};
