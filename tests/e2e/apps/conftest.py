@@ -1,0 +1,36 @@
+"""Clients of the shared daemon once it has the images that `make test-apps` builds."""
+
+import pytest
+
+from command_line import Hutch
+from harness import BUILD
+
+
+@pytest.fixture(scope="session")
+def built_image(daemon):
+    """Imports an image by its name, the first time that it is asked for."""
+    imported = set()
+
+    def need(name):
+        archive = BUILD / f"images/{name}.tar"
+        assert archive.exists(), f"{archive} is missing: `make test-apps` builds it"
+        if name not in imported:
+            hutch = Hutch(daemon.directory, HUTCH_STATE_DIR=daemon.state)
+            with hutch.start("image", "import", name, archive) as process:
+                complaint = process.communicate()[1]
+            assert process.returncode == 0, complaint
+            imported.add(name)
+
+    return need
+
+
+@pytest.fixture
+def base_api(api, built_image):
+    built_image("base")
+    return api
+
+
+@pytest.fixture
+def office_api(api, built_image):
+    built_image("office")
+    return api
