@@ -198,12 +198,13 @@ static int walk(struct saver *saver)
 }
 
 /* The launcher renames a tree before it deletes any of it. So one that still has its name was read
- * whole. */
+ * whole, unless it had been renamed already. */
 static int finish(struct saver *saver, int state_fd, int rc)
 {
     if (saver->write_rc < 0)
         return saver->write_rc;
-    if (faccessat(state_fd, saver->path, F_OK, AT_EACCESS) < 0 && errno == ENOENT) {
+    if (rc == -ENOENT || rc == -ESTALE ||
+        (faccessat(state_fd, saver->path, F_OK, AT_EACCESS) < 0 && errno == ENOENT)) {
         buffer_truncate(&saver->part, 0);
         return saver->part_count ? write_part(saver, BACKUP_PART_GONE) : 0;
     }
