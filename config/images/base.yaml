@@ -30,4 +30,4 @@ env:
 setup: |
   # PEP 668 guards a system that has to last. Here pip may install, to ~/.local unless root runs it.
   printf '[global]\nbreak-system-packages = true\nroot-user-action = ignore\n' >/etc/pip.conf
-  runuser -u user -- sh -c 'mkdir -p ~/.local/bin ~/.local/lib && echo "prefix=$HOME/.local" >~/.npmrc'
+  runuser -u user -- sh -ec 'cd; mkdir -p .local/bin .local/lib; echo "prefix=$PWD/.local" >.npmrc'

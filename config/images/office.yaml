@@ -10,6 +10,7 @@ packages:
   - libreoffice-calc-nogui
   - libreoffice-impress-nogui
   - libreoffice-writer-nogui
+  - poppler-data
   - poppler-utils
   - python3-docx
   - python3-lxml
@@ -24,7 +25,6 @@ packages:
   - python3-xlrd
   - python3-xlsxwriter
   - python3-yaml
-  - weasyprint
 setup: |
   # fontconfig compares a directory's time to the nanosecond, and an image keeps whole seconds.
   find /usr/share/fonts /usr/local/share/fonts -type d -exec touch -d "@$(date +%s)" {} +

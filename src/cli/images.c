@@ -14,20 +14,32 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static int call(struct client *client, const char *method, const char *name,
-                const struct upload *upload, json_t **reply, struct error *err)
+static const struct option_group import_options = {
+    "Options",
+    (const struct option_row[]){
+        {"ref", 0, OPTION_TEXT, "ref", "TAG", "Which image to take from an archive of several"},
+        {0},
+    },
+};
+
+static int call(struct client *client, struct request request, const char *name, json_t **reply,
+                struct error *err)
 {
     auto_buffer struct buffer path = {0};
     buffer_append_text(&path, "/v1/images/");
     client_escape(&path, name);
-    return client_call(client, &(struct request){method, NULL, path.data, .upload = upload}, reply,
-                       err);
+    request.path = path.data;
+    return client_call(client, &request, reply, err);
 }
 
+/* The daemon checks the key and the name before the size, and all three before it takes a byte. So
+ * an archive that no host has room for is announced, and there is none to send. */
 int images_check(struct client *client, const char *name, struct error *err)
 {
-    int rc = call(client, "GET", name, NULL, NULL, err);
-    return rc < 0 && err->code != ERROR_NOT_FOUND ? rc : 0;
+    const struct upload none = {-1, INT64_C(1) << 60, "nothing"};
+    int rc = call(client, (struct request){"PUT", .upload = &none}, name, NULL, err);
+    bool has_passed = err->code == ERROR_TOO_LARGE || err->code == ERROR_DISK_FULL;
+    return has_passed || rc == -EBADF || rc == -ECONNRESET ? 0 : rc;
 }
 
 int images_report(const struct arguments *arguments, const json_t *image, struct error *err)
@@ -40,7 +52,14 @@ static int send_archive(struct client *client, const struct arguments *arguments
                         const struct upload *upload, struct error *err)
 {
     json_auto_t *image = NULL;
-    int rc = call(client, "PUT", name, upload, &image, err);
+    auto_buffer struct buffer query = {0};
+    client_query(&query, "ref", options_text(arguments, "ref"));
+    int rc = call(client, (struct request){"PUT", .query = query.data, .upload = upload}, name,
+                  &image, err);
+    const json_t *warnings = json_object_get(image, "warnings");
+    for (size_t i = 0; i < json_array_size(warnings); i++)
+        if (json_is_string(json_array_get(warnings, i)))
+            output_note("warning: %s", json_string_value(json_array_get(warnings, i)));
     return rc < 0 ? rc : images_report(arguments, image, err);
 }
 
@@ -73,12 +92,15 @@ static int import_main(struct client *client, const struct arguments *arguments,
     return send_archive(client, arguments, name, &upload, err);
 }
 
+static void format_signed(struct buffer *out, json_t *value)
+{
+    buffer_append_text(out, json_is_true(value) ? "yes" : "no");
+}
+
 static const struct column columns[] = {
-    {"NAME", NULL, "name", table_text},
-    {"AGE", NULL, "created_at", table_age},
-    {"SIZE", NULL, "size_bytes", table_bytes},
-    {"DIGEST", NULL, "digest", table_text},
-    {0},
+    {"NAME", NULL, "name", table_text},        {"AGE", NULL, "created_at", table_age},
+    {"SIZE", NULL, "size_bytes", table_bytes}, {"SIGNED", NULL, "signed", format_signed},
+    {"DIGEST", NULL, "digest", table_text},    {0},
 };
 
 static int ls_main(struct client *client, const struct arguments *arguments, struct error *err)
@@ -98,7 +120,7 @@ static int rm_main(struct client *client, const struct arguments *arguments, str
     struct tally tally = {0};
     int rc = 0;
     for (char **name = arguments->operands; *name && rc >= 0; name++)
-        rc = tally_add(&tally, call(client, "DELETE", *name, NULL, NULL, err), err);
+        rc = tally_add(&tally, call(client, (struct request){"DELETE"}, *name, NULL, err), err);
     rc = tally_finish(&tally, rc, err);
     json_auto_t *reply = json_pack("{si}", "deleted", arguments->operand_count);
     return rc >= 0 && options_flag(arguments, "json") ? output_json(reply, err) : rc;
@@ -106,12 +128,13 @@ static int rm_main(struct client *client, const struct arguments *arguments, str
 
 const struct verb verb_image_import = {
     .name = "image import",
-    .synopsis = "NAME FILE|DIR|-",
+    .synopsis = "[OPTIONS] NAME FILE|DIR|-",
     .summary = "Add an image from an archive, and print its digest",
     .details =
         "FILE is from `docker save`, or a tar of an OCI layout or of a root directory. DIR is an\n"
         "OCI layout, and - is standard input.\n\n"
         "  docker save alpine | hutch image import alpine -\n",
+    .groups = (const struct option_group *const[]){&import_options, NULL},
     .min_operands = 2,
     .max_operands = 2,
     .run = import_main,

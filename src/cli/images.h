@@ -4,7 +4,7 @@
 #include "client.h"
 #include "options.h"
 
-/* Fails if the daemon is out of reach or would refuse the name, so that no long work is in vain. */
+/* Fails if the daemon is out of reach or refuses the key or name, so no long work is in vain. */
 int images_check(struct client *client, const char *name, struct error *err);
 
 /* Gives the daemon a directory that is an OCI layout, and prints the outcome. */
