@@ -28,10 +28,13 @@ struct layout_tar {
     char space[CHUNK_BYTES];
 };
 
-static ssize_t on_write(struct archive *archive, void *made, const void *data, size_t size)
+static ssize_t on_write(struct archive *archive, void *context, const void *data, size_t size)
 {
     (void)archive;
-    buffer_append(made, data, size);
+    struct layout_tar *tar = context;
+    if (tar->is_closed)
+        return -1;
+    buffer_append(&tar->made, data, size);
     return (ssize_t)size;
 }
 
@@ -62,7 +65,7 @@ struct layout_tar *layout_tar_open(const char *path, struct error *err)
     tar->archive = archive_write_new();
     if (!tar->archive || archive_write_set_format_pax_restricted(tar->archive) != ARCHIVE_OK ||
         archive_write_set_bytes_per_block(tar->archive, 0) != ARCHIVE_OK ||
-        archive_write_open(tar->archive, &tar->made, NULL, on_write, NULL) != ARCHIVE_OK)
+        archive_write_open(tar->archive, tar, NULL, on_write, NULL) != ARCHIVE_OK)
         abort();
     if (list_files(tar, err) == 0)
         return tar;
@@ -96,9 +99,8 @@ static int advance(struct layout_tar *tar, struct error *err)
     if (!tar->left_bytes && tar->next < tar->files.gl_pathc)
         return begin_file(tar, tar->files.gl_pathv[tar->next++], err);
     if (!tar->left_bytes) {
-        tar->is_closed = true;
-        return archive_write_close(tar->archive) == ARCHIVE_OK ? 0
-                                                               : error_set(err, -EIO, "end a tar");
+        tar->is_closed = archive_write_close(tar->archive) == ARCHIVE_OK;
+        return tar->is_closed ? 0 : error_set(err, -EIO, "end a tar");
     }
     ssize_t got = read(tar->fd, tar->space, number_min((uint64_t)tar->left_bytes, CHUNK_BYTES));
     if (got <= 0 || archive_write_data(tar->archive, tar->space, (size_t)got) != got)
@@ -145,7 +147,7 @@ void layout_tar_free(struct layout_tar *tar)
     if (!tar)
         return;
     /* Otherwise the rest of an unfinished file would be filled with zeroes, in memory. */
-    (void)archive_write_fail(tar->archive);
+    tar->is_closed = true;
     (void)archive_write_free(tar->archive);
     globfree(&tar->files);
     fd_close(&tar->fd);
