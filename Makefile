@@ -35,11 +35,12 @@ endif
 DAEMON_LIBS := -luv -lmicrohttpd -ljansson -lseccomp -lcap -lsqlite3 -lyaml -lgnutls -lwslay \
 	-l:libhttp_parser.a -lm
 # As a shared library, libarchive and all that it needs would slow the start of every verb.
-CLI_LIBS := -lcurl -ljansson -lwslay -lgnutls -l:libarchive.a -lz -lnettle
+CLI_LIBS := -lcurl -ljansson -lwslay -lgnutls -l:libarchive.a -l:libyaml.a -lz -lnettle
 WORKER_LIBS := -ljansson -lpcre2-8 -l:libvterm.a -larchive -lz -lbz2 -llzma -lzstd -lnettle -lm
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(addsuffix /*.c,$(1))))
 COMMON := $(BUILD)/libcommon.a
+DATA_FORMATS := $(patsubst %,$(BUILD)/obj/src/core/%.o,fields fields_check spelling text yaml yaml_parse)
 DAEMON := $(BUILD)/libdaemon.a
 GUEST := $(BUILD)/libguest.a
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/test_*.c))
@@ -108,7 +109,7 @@ $(BUILD)/obj/src/daemon/embedded.o: $(BUILD)/embed/hutch-init $(BUILD)/embed/hut
 $(BUILD)/hutchd: $(call objects,src/daemon) $(DAEMON) $(COMMON)
 	$(call link,-pie $(DAEMON_LIBS))
 
-$(BUILD)/hutch: $(call objects,src/cli) $(COMMON)
+$(BUILD)/hutch: $(call objects,src/cli) $(DATA_FORMATS) $(COMMON)
 	$(call link,-pie $(CLI_LIBS))
 
 run:
@@ -141,10 +142,16 @@ $(BUILD)/vite.tar: $(wildcard tests/e2e/apps/vite/package*.json)
 	cd $(BUILD)/vite && npm ci --ignore-scripts --no-audit --no-fund
 	@tar -C $(BUILD)/vite -cf $@ node_modules
 
+# A change to the command alone does not make these again.
+$(BUILD)/images/%.tar: $(wildcard config/images/*) | $(BUILD)/hutch $(DATA)/.copied
+	@mkdir -p $(@D)
+	$(BUILD)/hutch image build $* --output $@
+
 test-apps:
 	@$(PACKAGES) build test programs
 	@command -v npm >/dev/null || $(PACKAGES) npm
-	@$(MAKE) --no-print-directory -j$(JOBS) all $(BUILD)/vite.tar
+	@$(MAKE) --no-print-directory -j$(JOBS) $(BUILD)/images/office.tar $(BUILD)/images/base.tar \
+		all $(BUILD)/vite.tar
 	HUTCH_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest tests/e2e/apps $(ARGS)
 
 test-sanitized:

@@ -253,3 +253,14 @@ int yaml_load(const char *file_name, const char *data, size_t size, const struct
     yaml_document_delete(&loader.document);
     return rc;
 }
+
+size_t yaml_line_of_key(const char *data, size_t size, const char *key)
+{
+    struct loader loader = {0};
+    if (yaml_parse("", data, size, &loader.document, &(struct error){0}) < 0)
+        return 1;
+    json_auto_t *trail = json_pack("[s]", key);
+    size_t line = line_of(&loader, yaml_document_get_root_node(&loader.document), trail);
+    yaml_document_delete(&loader.document);
+    return line + 1;
+}

@@ -48,9 +48,14 @@ int images_keep(const char *session_id, const char *image, struct error *err)
     return 0;
 }
 
+/* A tree loses its name first, which tells a backup that it may have read only a part. No row has
+ * the new name, so what a crash leaves of it is swept. */
 int images_remove(const char *id, struct error *err)
 {
+    char unused_id[ID_SIZE];
+    id_make(unused_id, IMAGE_ID_PREFIX);
     auto_free char *path = path_of(id);
-    int rc = tree_remove(AT_FDCWD, path);
+    auto_free char *doomed = path_of(unused_id);
+    int rc = tree_remove(AT_FDCWD, rename(path, doomed) == 0 ? doomed : path);
     return rc < 0 ? error_set(err, rc, "delete %s", path) : 0;
 }

@@ -8,3 +8,6 @@
  * An error begins with "FILE_NAME:LINE: ". */
 int yaml_load(const char *file_name, const char *data, size_t size, const struct field *table,
               json_t **object, struct error *err);
+
+/* The line, counted from 1, of a top-level key in text that yaml_load() has taken. */
+size_t yaml_line_of_key(const char *data, size_t size, const char *key);
