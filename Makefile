@@ -40,7 +40,6 @@ WORKER_LIBS := -ljansson -lpcre2-8 -l:libvterm.a -larchive -lz -lbz2 -llzma -lzs
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(addsuffix /*.c,$(1))))
 COMMON := $(BUILD)/libcommon.a
-DATA_FORMATS := $(patsubst %,$(BUILD)/obj/src/core/%.o,fields fields_check spelling text yaml yaml_parse)
 DAEMON := $(BUILD)/libdaemon.a
 GUEST := $(BUILD)/libguest.a
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/test_*.c))
@@ -78,7 +77,7 @@ $(BUILD)/%.a:
 	@rm -f $@
 	@$(AR) qcs $@ $^
 
-$(COMMON): $(call objects,src/base src/wire)
+$(COMMON): $(call objects,src/base src/wire src/data)
 $(DAEMON): $(call objects,src/launcher src/store src/http src/core src/core/* src/net src/api/*)
 $(GUEST): $(filter-out %/main.o,$(call objects,src/guest/init src/guest/drivers src/guest/worker))
 
@@ -109,7 +108,7 @@ $(BUILD)/obj/src/daemon/embedded.o: $(BUILD)/embed/hutch-init $(BUILD)/embed/hut
 $(BUILD)/hutchd: $(call objects,src/daemon) $(DAEMON) $(COMMON)
 	$(call link,-pie $(DAEMON_LIBS))
 
-$(BUILD)/hutch: $(call objects,src/cli) $(DATA_FORMATS) $(COMMON)
+$(BUILD)/hutch: $(call objects,src/cli) $(COMMON)
 	$(call link,-pie $(CLI_LIBS))
 
 run:

@@ -35,7 +35,7 @@ $(DEB): $(INSTALLED) README.md LICENSE config/hutch.yaml config/install-files \
 	@BUILD='$(BUILD)' VERSION=$(VERSION) config/debian/make-deb $@
 
 $(BUILD)/hutch-describe: $(call objects,src/cli/describe) \
-	$(filter-out %/main.o,$(call objects,src/cli)) $(DATA_FORMATS) $(COMMON)
+	$(filter-out %/main.o,$(call objects,src/cli)) $(COMMON)
 	$(call link,-pie $(CLI_LIBS))
 
 $(SHARE):

@@ -5,7 +5,7 @@
 #include "hutch/base/fd.h"
 #include "hutch/base/memory.h"
 #include "hutch/base/share.h"
-#include "hutch/core/yaml.h"
+#include "hutch/data/yaml.h"
 
 #include <errno.h>
 #include <fcntl.h>

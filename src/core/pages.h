@@ -1,7 +1,7 @@
 /* Paging through things that are listed by name. A cursor is the last name of the page before. */
 #pragma once
 
-#include "hutch/core/fields.h"
+#include "hutch/data/fields.h"
 
 /* `limit` and `cursor`. */
 extern const struct field pages_fields[];

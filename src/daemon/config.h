@@ -3,7 +3,7 @@
 #pragma once
 
 #include "hutch/base/buffer.h"
-#include "hutch/core/fields.h"
+#include "hutch/data/fields.h"
 #include "options.h"
 
 #define CONFIG_DEFAULT_PATH "/etc/hutch/hutch.yaml"

@@ -5,7 +5,7 @@
 #include "hutch/base/log.h"
 #include "hutch/base/memory.h"
 #include "hutch/core/identity.h"
-#include "hutch/core/text.h"
+#include "hutch/data/text.h"
 
 #include <errno.h>
 #include <fcntl.h>

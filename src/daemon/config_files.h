@@ -3,7 +3,7 @@
 #pragma once
 
 #include "hutch/base/buffer.h"
-#include "hutch/core/fields.h"
+#include "hutch/data/fields.h"
 #include "hutch/http/tls.h"
 
 extern const struct field config_tls_fields[];

@@ -2,7 +2,7 @@
  * configuration names, and which recipes ship. */
 #pragma once
 
-#include "hutch/core/fields.h"
+#include "hutch/data/fields.h"
 
 /* Adds both to the configuration. `path` is its own, for errors. */
 int config_images_read(json_t *config, const char *path, struct error *err);

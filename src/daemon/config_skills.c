@@ -5,7 +5,7 @@
 #include "hutch/base/memory.h"
 #include "hutch/base/share.h"
 #include "hutch/core/skill_package.h"
-#include "hutch/core/text.h"
+#include "hutch/data/text.h"
 
 #include <errno.h>
 #include <fcntl.h>

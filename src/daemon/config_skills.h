@@ -2,7 +2,7 @@
 #pragma once
 
 #include "hutch/base/buffer.h"
-#include "hutch/core/fields.h"
+#include "hutch/data/fields.h"
 
 extern const struct field config_skill_fields[];
 

@@ -5,8 +5,8 @@
 #include "hutch/base/memory.h"
 #include "hutch/base/share.h"
 #include "hutch/core/template.h"
-#include "hutch/core/text.h"
-#include "hutch/core/yaml.h"
+#include "hutch/data/text.h"
+#include "hutch/data/yaml.h"
 
 #include <errno.h>
 #include <limits.h>

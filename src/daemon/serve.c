@@ -9,8 +9,8 @@
 #include "hutch/base/version.h"
 #include "hutch/core/drain.h"
 #include "hutch/core/skill.h"
-#include "hutch/core/text.h"
-#include "hutch/core/yaml.h"
+#include "hutch/data/text.h"
+#include "hutch/data/yaml.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cases.h"
-#include "hutch/core/fields.h"
+#include "hutch/data/fields.h"
 
 #include <string.h>
 

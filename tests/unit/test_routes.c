@@ -5,7 +5,7 @@
 
 #include "../../src/api/rest/routes.h"
 #include "hutch/base/fd.h"
-#include "hutch/core/yaml.h"
+#include "hutch/data/yaml.h"
 
 #include <ctype.h>
 #include <fcntl.h>

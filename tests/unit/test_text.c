@@ -1,6 +1,6 @@
 #include "cases.h"
 
-#include "hutch/core/text.h"
+#include "hutch/data/text.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 #include "sample_fields.h"
 
-#include "hutch/core/yaml.h"
+#include "hutch/data/yaml.h"
 
 struct example {
     struct bytes text;

@@ -3,7 +3,7 @@
  * returns, with `err` NULL on success. `user` is NULL for the session's. */
 #pragma once
 
-#include "hutch/core/fields.h"
+#include "hutch/data/fields.h"
 
 struct session;
 

@@ -2,8 +2,8 @@
  * directory is the loop's view of the state directory. */
 #pragma once
 
-#include "hutch/core/fields.h"
 #include "hutch/core/session.h"
+#include "hutch/data/fields.h"
 #include "hutch/wire/layout.h"
 
 #include <uv.h>

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "hutch/core/auth.h"
-#include "hutch/core/fields.h"
 #include "hutch/core/session.h"
+#include "hutch/data/fields.h"
 
 extern const struct field drain_fields[];
 

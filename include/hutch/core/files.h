@@ -4,7 +4,7 @@
 #pragma once
 
 #include "hutch/core/auth.h"
-#include "hutch/core/fields.h"
+#include "hutch/data/fields.h"
 #include "hutch/wire/range.h"
 
 #include <sys/types.h>

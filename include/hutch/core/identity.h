@@ -1,7 +1,7 @@
 /* Outside identity providers, as the configuration describes them. */
 #pragma once
 
-#include "hutch/core/fields.h"
+#include "hutch/data/fields.h"
 
 enum { IDENTITY_MAX_JWKS_BYTES = 256 * 1024 };
 

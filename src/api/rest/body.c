@@ -1,7 +1,7 @@
 #include "body.h"
 
 #include "hutch/core/core.h"
-#include "hutch/core/text.h"
+#include "hutch/data/text.h"
 
 #include <string.h>
 

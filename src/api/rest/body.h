@@ -2,7 +2,7 @@
 #pragma once
 
 #include "hutch/base/buffer.h"
-#include "hutch/core/fields.h"
+#include "hutch/data/fields.h"
 
 int body_refuse_size(struct error *err);
 

@@ -4,8 +4,8 @@
 #include "hutch/base/memory.h"
 #include "hutch/core/retry.h"
 #include "hutch/core/session.h"
-#include "hutch/core/text.h"
 #include "hutch/core/work.h"
+#include "hutch/data/text.h"
 #include "observe.h"
 
 #include <string.h>
@@ -81,7 +81,7 @@ void rest_reply(struct rest_call *call, unsigned status, json_t *body)
     struct pending_reply *pending = memory_alloc(sizeof(*pending));
     *pending = (struct pending_reply){call, body, {.status = status}};
     call->on_hangup = NULL;
-    work_sized(call->loop, text_weigh(body), serialise, on_serialised, pending);
+    work_sized(call->loop, text_weigh(body, WORK_INLINE_BYTES), serialise, on_serialised, pending);
 }
 
 void rest_reply_empty(struct rest_call *call)

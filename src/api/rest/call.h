@@ -2,7 +2,7 @@
 #pragma once
 
 #include "hutch/core/auth.h"
-#include "hutch/core/fields.h"
+#include "hutch/data/fields.h"
 #include "hutch/http/server.h"
 
 struct core;

@@ -3,8 +3,8 @@
 #include "hutch/base/memory.h"
 #include "hutch/core/command.h"
 #include "hutch/core/retry.h"
-#include "hutch/core/text.h"
 #include "hutch/core/work.h"
+#include "hutch/data/text.h"
 #include "routes.h"
 #include "stream.h"
 
@@ -129,8 +129,8 @@ static void on_result(void *context, json_t *result, const struct error *err)
     execution->ending = err ? rest_describe_error(err) : result;
     execution->replay.status = err ? rest_status_of(err) : 200;
     execution->replay.is_stream = true;
-    work_sized(execution->loop, text_weigh(execution->ending), format_ending, on_ending_formatted,
-               execution);
+    work_sized(execution->loop, text_weigh(execution->ending, WORK_INLINE_BYTES), format_ending,
+               on_ending_formatted, execution);
 }
 
 struct command_request rest_command_request(const struct rest_call *call)

@@ -3,7 +3,7 @@
 
 #include "hutch/base/memory.h"
 #include "hutch/core/metrics.h"
-#include "hutch/core/text.h"
+#include "hutch/data/text.h"
 #include "routes.h"
 #include "stream.h"
 

@@ -5,7 +5,7 @@
 
 #include "hutch/base/memory.h"
 #include "hutch/core/files.h"
-#include "hutch/core/text.h"
+#include "hutch/data/text.h"
 
 #include <errno.h>
 

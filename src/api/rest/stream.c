@@ -2,7 +2,7 @@
 
 #include "hutch/base/memory.h"
 #include "hutch/base/number.h"
-#include "hutch/core/text.h"
+#include "hutch/data/text.h"
 
 #include <errno.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 #include "hutch/base/memory.h"
 #include "hutch/core/retry.h"
-#include "hutch/core/text.h"
 #include "hutch/core/tool.h"
 #include "hutch/core/work.h"
+#include "hutch/data/text.h"
 #include "routes.h"
 
 struct exact_reply {
@@ -35,7 +35,7 @@ static void on_done(void *context, json_t *reply, const struct error *err)
     }
     struct exact_reply *exact = memory_alloc(sizeof(*exact));
     *exact = (struct exact_reply){call, reply, {.status = 200}};
-    work_sized(call->loop, text_weigh(reply), serialise, on_serialised, exact);
+    work_sized(call->loop, text_weigh(reply, WORK_INLINE_BYTES), serialise, on_serialised, exact);
 }
 
 static struct json_callback reply_to(struct rest_call *call)

@@ -1,6 +1,6 @@
 /* An event's form and its hash, which covers all that a reader is shown. Stored hashes depend on
  * every byte of that form, so it never changes. */
-#include "hutch/core/text.h"
+#include "hutch/data/text.h"
 #include "log.h"
 
 static const char *const names[EVENT_TEXT_COUNT] = {

@@ -2,7 +2,7 @@
 #include "hutch/base/clock.h"
 #include "hutch/base/log.h"
 #include "hutch/base/memory.h"
-#include "hutch/core/text.h"
+#include "hutch/data/text.h"
 #include "log.h"
 
 #include <string.h>

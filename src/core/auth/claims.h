@@ -3,7 +3,7 @@
 #pragma once
 
 #include "hutch/core/auth.h"
-#include "hutch/core/fields.h"
+#include "hutch/data/fields.h"
 
 /* A provider's fields for that. */
 extern const struct field claims_fields[];

@@ -4,7 +4,7 @@
 #include "hutch/base/memory.h"
 #include "hutch/core/digest.h"
 #include "hutch/core/identity.h"
-#include "hutch/core/text.h"
+#include "hutch/data/text.h"
 
 #include <string.h>
 

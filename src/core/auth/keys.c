@@ -6,7 +6,7 @@
 #include "hutch/base/memory.h"
 #include "hutch/base/number.h"
 #include "hutch/core/audit.h"
-#include "hutch/core/text.h"
+#include "hutch/data/text.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -6,7 +6,7 @@
 #include "hutch/base/clock.h"
 #include "hutch/base/memory.h"
 #include "hutch/core/audit.h"
-#include "hutch/core/text.h"
+#include "hutch/data/text.h"
 
 #include <errno.h>
 #include <stdio.h>

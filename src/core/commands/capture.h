@@ -2,7 +2,7 @@
 #pragma once
 
 #include "hutch/base/buffer.h"
-#include "hutch/core/text.h"
+#include "hutch/data/text.h"
 
 #include <stdbool.h>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "hutch/core/command.h"
-#include "hutch/core/text.h"
+#include "hutch/data/text.h"
 #include "hutch/wire/init.h"
 #include "program.h"
 

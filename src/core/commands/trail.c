@@ -5,7 +5,7 @@
 #include "hutch/base/memory.h"
 #include "hutch/core/audit.h"
 #include "hutch/core/metrics.h"
-#include "hutch/core/text.h"
+#include "hutch/data/text.h"
 #include "result.h"
 
 #include <stdio.h>

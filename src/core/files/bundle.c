@@ -7,8 +7,8 @@
 #include "hutch/base/fd.h"
 #include "hutch/base/memory.h"
 #include "hutch/core/core.h"
-#include "hutch/core/text.h"
 #include "hutch/core/work.h"
+#include "hutch/data/text.h"
 
 #include <stdio.h>
 

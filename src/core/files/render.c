@@ -1,7 +1,7 @@
 #include "render.h"
 
 #include "hutch/core/files.h"
-#include "hutch/core/text.h"
+#include "hutch/data/text.h"
 
 #include <string.h>
 

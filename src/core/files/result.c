@@ -5,7 +5,7 @@
 #include "hutch/base/memory.h"
 #include "hutch/base/number.h"
 #include "hutch/base/utf8.h"
-#include "hutch/core/text.h"
+#include "hutch/data/text.h"
 
 #include <string.h>
 #include <sys/stat.h>

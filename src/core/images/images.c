@@ -4,7 +4,7 @@
 #include "../pages.h"
 #include "hutch/base/memory.h"
 #include "hutch/core/image.h"
-#include "hutch/core/text.h"
+#include "hutch/data/text.h"
 #include "hutch/store/images.h"
 
 const struct field image_list_fields[] = {

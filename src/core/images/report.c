@@ -1,7 +1,7 @@
 #include "report.h"
 
 #include "../sessions/spec.h"
-#include "hutch/core/text.h"
+#include "hutch/data/text.h"
 
 enum { MAX_WARNING_BYTES = 512, MAX_WORKDIR_BYTES = 1024 };
 

@@ -7,8 +7,8 @@
 #include "hutch/core/audit.h"
 #include "hutch/core/files.h"
 #include "hutch/core/ports.h"
-#include "hutch/core/text.h"
 #include "hutch/core/work.h"
+#include "hutch/data/text.h"
 #include "hutch/store/links.h"
 
 #include <stdio.h>

@@ -3,8 +3,8 @@
 #include "../commands/chunk.h"
 #include "hutch/base/memory.h"
 #include "hutch/base/number.h"
-#include "hutch/core/text.h"
 #include "hutch/core/worker.h"
+#include "hutch/data/text.h"
 #include "hutch/wire/worker.h"
 #include "query.h"
 

@@ -3,7 +3,7 @@
 
 #include "../processes/query.h"
 #include "definition.h"
-#include "hutch/core/text.h"
+#include "hutch/data/text.h"
 
 const struct field service_list_fields[] = {
     {"limit", FIELD_INTEGER, .min = 1, .max = LIST_MAX_ITEMS},

@@ -1,7 +1,7 @@
 /* Choosing sessions and snapshots by their labels. */
 #pragma once
 
-#include "hutch/core/fields.h"
+#include "hutch/data/fields.h"
 
 enum { LABELS_MAX_FILTER_BYTES = 2048 };
 

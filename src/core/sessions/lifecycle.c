@@ -7,8 +7,8 @@
 #include "expiry.h"
 #include "hutch/base/memory.h"
 #include "hutch/core/audit.h"
-#include "hutch/core/text.h"
 #include "hutch/core/work.h"
+#include "hutch/data/text.h"
 #include "transitions.h"
 
 #include <string.h>

@@ -5,7 +5,7 @@
 #include "hutch/base/memory.h"
 #include "hutch/base/number.h"
 #include "hutch/core/audit.h"
-#include "hutch/core/text.h"
+#include "hutch/data/text.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 #include "spec.h"
 
 #include "hutch/base/memory.h"
-#include "hutch/core/text.h"
+#include "hutch/data/text.h"
 
 #include <math.h>
 

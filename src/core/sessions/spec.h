@@ -1,7 +1,7 @@
 /* What was asked for a session: the fields of a create request, with the defaults filled in. */
 #pragma once
 
-#include "hutch/core/fields.h"
+#include "hutch/data/fields.h"
 #include "hutch/wire/launch.h"
 
 enum on_idle { ON_IDLE_STOP, ON_IDLE_END, ON_IDLE_PAUSE };

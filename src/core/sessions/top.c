@@ -3,8 +3,8 @@
 #include "hutch/base/fd.h"
 #include "hutch/base/memory.h"
 #include "hutch/base/number.h"
-#include "hutch/core/text.h"
 #include "hutch/core/work.h"
+#include "hutch/data/text.h"
 #include "record.h"
 
 #include <fcntl.h>

@@ -4,7 +4,7 @@
 #include "hutch/base/clock.h"
 #include "hutch/base/log.h"
 #include "hutch/base/memory.h"
-#include "hutch/core/text.h"
+#include "hutch/data/text.h"
 #include "hutch/store/skills.h"
 
 #include <stdio.h>

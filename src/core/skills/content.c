@@ -4,7 +4,7 @@
 #include "hutch/base/log.h"
 #include "hutch/base/memory.h"
 #include "hutch/base/tree.h"
-#include "hutch/core/fields.h"
+#include "hutch/data/fields.h"
 #include "hutch/store/skills.h"
 #include "hutch/wire/layout.h"
 #include "package.h"

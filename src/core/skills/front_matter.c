@@ -1,8 +1,8 @@
 /* The front matter's YAML. People write prose in it without quotes, so where YAML would refuse a
  * value or make something else of it, the quotes are put in and it is read again. */
 #include "hutch/base/memory.h"
-#include "hutch/core/text.h"
-#include "hutch/core/yaml.h"
+#include "hutch/data/text.h"
+#include "hutch/data/yaml.h"
 #include "reading.h"
 
 #include <string.h>

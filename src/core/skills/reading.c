@@ -1,7 +1,7 @@
 #include "reading.h"
 
 #include "hutch/base/memory.h"
-#include "hutch/core/text.h"
+#include "hutch/data/text.h"
 
 #include <stdarg.h>
 #include <stdio.h>

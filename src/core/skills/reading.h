@@ -1,8 +1,8 @@
 /* One SKILL.md while it is being read, shared by the steps of that. Lines count from 0. */
 #pragma once
 
-#include "../yaml_parse.h"
 #include "document.h"
+#include "hutch/data/yaml_parse.h"
 
 struct skill_reading {
     const struct skill_source *source;

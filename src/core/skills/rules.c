@@ -1,6 +1,6 @@
 /* The Agent Skills specification's rules for the front matter. */
 #include "hutch/base/memory.h"
-#include "hutch/core/fields.h"
+#include "hutch/data/fields.h"
 #include "reading.h"
 
 #include <string.h>

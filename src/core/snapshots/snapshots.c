@@ -6,8 +6,8 @@
 #include "hutch/base/memory.h"
 #include "hutch/core/audit.h"
 #include "hutch/core/snapshot.h"
-#include "hutch/core/text.h"
 #include "hutch/core/work.h"
+#include "hutch/data/text.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 #include "answer.h"
 
 #include "hutch/core/core.h"
-#include "hutch/core/text.h"
+#include "hutch/data/text.h"
 #include "hutch/wire/worker.h"
 
 #include <string.h>

@@ -2,7 +2,7 @@
  * session. */
 #include "hutch/base/memory.h"
 #include "hutch/core/audit.h"
-#include "hutch/core/text.h"
+#include "hutch/data/text.h"
 #include "sandbox.h"
 #include "versions.h"
 

@@ -5,8 +5,8 @@
 #include "../snapshots/snapshots.h"
 #include "hutch/base/clock.h"
 #include "hutch/base/memory.h"
-#include "hutch/core/text.h"
 #include "hutch/core/work.h"
+#include "hutch/data/text.h"
 #include "report.h"
 #include "sandbox.h"
 #include "values.h"
@@ -291,8 +291,8 @@ static void on_step(void *context, json_t *result, const struct error *err)
     if (err)
         finish(publishing, NULL, err);
     else
-        work_sized(publishing->job.core->loop, text_weigh(result), take_in, on_taken_in,
-                   publishing);
+        work_sized(publishing->job.core->loop, text_weigh(result, WORK_INLINE_BYTES), take_in,
+                   on_taken_in, publishing);
 }
 
 static int check_size(const json_t *text, size_t max_bytes, const char *what, struct error *err)

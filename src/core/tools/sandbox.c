@@ -9,8 +9,8 @@
 #include "hutch/base/memory.h"
 #include "hutch/core/bundle.h"
 #include "hutch/core/command.h"
-#include "hutch/core/text.h"
 #include "hutch/core/work.h"
+#include "hutch/data/text.h"
 #include "values.h"
 
 enum { INSPECT_TIMEOUT_MS = 60 * 1000 };
@@ -154,7 +154,8 @@ void sandbox_inspect(struct tool_job *job, json_t *subject)
 {
     struct step *step = memory_alloc(sizeof(*step));
     *step = (struct step){job, subject};
-    work_sized(job->core->loop, text_weigh(subject), pack_subject, start_worker, step);
+    work_sized(job->core->loop, text_weigh(subject, WORK_INLINE_BYTES), pack_subject, start_worker,
+               step);
 }
 
 static void read_answer(void *context)
@@ -184,7 +185,8 @@ static void on_collected(void *context, json_t *files, const struct error *err)
         (void)error_refuse(&step->err, err->code, "the output could not be read: %s", err->message);
     else
         answer_explain_absence(step->result, &step->err);
-    work_sized(step->job->core->loop, text_weigh(files), read_answer, on_answer_read, step);
+    work_sized(step->job->core->loop, text_weigh(files, WORK_INLINE_BYTES), read_answer,
+               on_answer_read, step);
 }
 
 static void on_result(void *context, json_t *result, const struct error *err)
@@ -207,7 +209,7 @@ static void start_harness(void *context)
 {
     static const struct command_events events = {.on_result = on_result};
     struct step *step = context;
-    struct command_request request = {step->command, text_weigh(step->command),
+    struct command_request request = {step->command, text_weigh(step->command, WORK_INLINE_BYTES),
                                       .actor = &step->job->actor};
     struct command *command = NULL;
     if (command_start(step->job->session, &request, &events, step, &command, &step->err) < 0)
@@ -227,7 +229,8 @@ void sandbox_run(struct tool_job *job, struct sandbox_run run)
                   (json_int_t)run.timeout_ms, "max_output_bytes", (json_int_t)run.max_output_bytes);
     (void)json_object_set_new(run.job, "directory", json_string(SANDBOX_DIRECTORY));
     (void)json_object_set(run.job, "answer", json_array_get(step->answer_paths, 0));
-    work_sized(job->core->loop, text_weigh(run.job), pack_job, start_harness, step);
+    work_sized(job->core->loop, text_weigh(run.job, WORK_INLINE_BYTES), pack_job, start_harness,
+               step);
 }
 
 void tool_cancel(struct tool_job *job)

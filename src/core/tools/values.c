@@ -2,7 +2,7 @@
 
 #include "hutch/base/memory.h"
 #include "hutch/base/utf8.h"
-#include "hutch/core/text.h"
+#include "hutch/data/text.h"
 
 #include <float.h>
 #include <math.h>

@@ -1,8 +1,8 @@
 /* Looking fields up, making their values from text, and reading checked objects. */
-#include "hutch/core/fields.h"
+#include "hutch/data/fields.h"
 
 #include "hutch/base/utf8.h"
-#include "hutch/core/text.h"
+#include "hutch/data/text.h"
 
 #include <errno.h>
 #include <math.h>

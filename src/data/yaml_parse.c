@@ -1,4 +1,4 @@
-#include "yaml_parse.h"
+#include "hutch/data/yaml_parse.h"
 
 #include <stdarg.h>
 #include <stdbool.h>

@@ -31,5 +31,5 @@ void text_dump(const json_t *value, struct buffer *out);
 /* For JSON text that is not yet parsed: a megabyte of tiny values takes 80 MB as a tree. */
 size_t text_count_values(const char *text, size_t size);
 
-/* Roughly how many bytes text_dump() would write. It stops counting past WORK_INLINE_BYTES. */
-size_t text_weigh(const json_t *value);
+/* Roughly how many bytes text_dump() would write. It stops counting past `max_bytes`. */
+size_t text_weigh(const json_t *value, size_t max_bytes);

@@ -1,4 +1,4 @@
-#include "spelling.h"
+#include "hutch/data/spelling.h"
 
 #include "hutch/base/number.h"
 

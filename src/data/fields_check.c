@@ -1,12 +1,12 @@
 /* The checker behind fields_check(), and the wording of its errors. */
-#include "hutch/core/fields.h"
+#include "hutch/data/fields.h"
 
 #include "hutch/base/buffer.h"
 #include "hutch/base/memory.h"
 #include "hutch/base/number.h"
 #include "hutch/base/utf8.h"
-#include "hutch/core/text.h"
-#include "spelling.h"
+#include "hutch/data/spelling.h"
+#include "hutch/data/text.h"
 
 #include <math.h>
 #include <stdarg.h>

@@ -1,9 +1,8 @@
-#include "hutch/core/text.h"
+#include "hutch/data/text.h"
 
 #include "hutch/base/base64.h"
 #include "hutch/base/clock.h"
 #include "hutch/base/utf8.h"
-#include "hutch/core/work.h"
 
 #include <assert.h>
 #include <string.h>
@@ -95,20 +94,20 @@ size_t text_count_values(const char *text, size_t size)
     return count;
 }
 
-static void weigh(const json_t *value, size_t *bytes)
+static void weigh(const json_t *value, size_t max_bytes, size_t *bytes)
 {
     enum { BYTES_FOR_A_VALUE = 24 };
     *bytes += BYTES_FOR_A_VALUE + json_string_length(value);
-    for (size_t i = 0; i < json_array_size(value) && *bytes <= WORK_INLINE_BYTES; i++)
-        weigh(json_array_get(value, i), bytes);
-    for (void *at = json_object_iter((json_t *)value); at && *bytes <= WORK_INLINE_BYTES;
+    for (size_t i = 0; i < json_array_size(value) && *bytes <= max_bytes; i++)
+        weigh(json_array_get(value, i), max_bytes, bytes);
+    for (void *at = json_object_iter((json_t *)value); at && *bytes <= max_bytes;
          at = json_object_iter_next((json_t *)value, at))
-        weigh(json_object_iter_value(at), bytes);
+        weigh(json_object_iter_value(at), max_bytes, bytes);
 }
 
-size_t text_weigh(const json_t *value)
+size_t text_weigh(const json_t *value, size_t max_bytes)
 {
     size_t bytes = 0;
-    weigh(value, &bytes);
+    weigh(value, max_bytes, &bytes);
     return bytes;
 }

@@ -1,9 +1,9 @@
 /* From libyaml's tree of nodes to JSON values, led by a table of fields if there is one. */
-#include "hutch/core/yaml.h"
+#include "hutch/data/yaml.h"
 
 #include "hutch/base/memory.h"
-#include "hutch/core/text.h"
-#include "yaml_parse.h"
+#include "hutch/data/text.h"
+#include "hutch/data/yaml_parse.h"
 
 #include <errno.h>
 

@@ -1,7 +1,7 @@
 /* YAML as people save it (CRLF, a byte-order mark, UTF-16), read into JSON values. */
 #pragma once
 
-#include "hutch/core/fields.h"
+#include "hutch/data/fields.h"
 
 /* Reads one document, which must be a mapping or empty. With a table, scalars take their field's
  * type and the result has passed fields_check(); without one they follow YAML's core schema.
