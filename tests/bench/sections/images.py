@@ -8,6 +8,7 @@ import subprocess
 
 import report
 from harness import BUILD
+from image_store import throwaway_store
 from timing import Timer, elapsed_ms, interleave
 
 HOST = "create on host"
@@ -24,7 +25,7 @@ def create(timer, request, check, expected):
     return elapsed_ms(step)
 
 
-def measure(daemon, options):
+def compare(daemon, options):
     subprocess.run([BUILD / "hutch", "image", "import", "--state-dir", daemon.state, "office",
                     BUILD / "images/office.tar"], check=True, capture_output=True)
     names = daemon.api.call("GET", "/v1/templates/office").ok()["skills"]
@@ -40,3 +41,8 @@ def measure(daemon, options):
         }, options.rounds)
     medians = report.latencies(samples)
     return [report.at_most(f"{OFFICE} / {HOST}", medians[OFFICE] / medians[HOST], 1.5, "times")]
+
+
+def measure(daemon, options):
+    with throwaway_store(daemon):
+        return compare(daemon, options)

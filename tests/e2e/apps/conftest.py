@@ -1,34 +1,14 @@
 """Clients of the shared daemon once it has the images that `make test-apps` builds."""
 
-import subprocess
-import tempfile
-from pathlib import Path
-
 import pytest
 
-import leftovers
 from command_line import Hutch
-from harness import BUILD, wait_for
+from harness import BUILD
+from image_store import throwaway_store
 
 
 @pytest.fixture(scope="session")
-def throwaway_store(daemon, scratch):
-    """Keeps the daemon's images on a filesystem in one file, mounted in its own namespace. Where a
-    disk discards what is freed, deleting the images' 100,000 files one by one takes minutes."""
-    disk = Path(tempfile.mkdtemp(dir=scratch)) / "store"
-    subprocess.run(["mke2fs", "-q", "-t", "ext4", "-O", "^has_journal", disk, "16G"], check=True)
-    daemon.wrapper = ["unshare", "--mount", "sh", "-ec",
-                      'mount -o loop,nobarrier "$0" "$1"; shift; exec "$@"', disk,
-                      daemon.state / "images"]
-    daemon.restart()
-    yield
-    daemon.wrapper = []
-    daemon.restart()
-    wait_for(lambda: not leftovers.loop_devices(disk.parent), "the store to be unmounted", 120)
-
-
-@pytest.fixture(scope="session")
-def built_image(daemon, throwaway_store):
+def built_image(daemon):
     """Imports an image by its name, the first time that it is asked for."""
     imported = set()
 
@@ -42,7 +22,8 @@ def built_image(daemon, throwaway_store):
             assert process.returncode == 0, complaint
             imported.add(name)
 
-    return need
+    with throwaway_store(daemon):
+        yield need
 
 
 @pytest.fixture
