@@ -10,6 +10,7 @@ import pytest
 
 import audit
 import images
+import skills
 import small_disk
 from callers import Tenant, with_key
 from harness import Reply, wait_for
@@ -143,6 +144,18 @@ def test_a_name_moves_and_prune_takes_what_it_left(daemon, store):
     assert images.listed(store) == [new] and len(images.trees(daemon)) == 1
 
 
+def test_prune_spares_an_image_that_a_template_pins(store):
+    def prune():
+        return store.call("POST", "/v1/prune", {"older_than_s": 0}).ok()["images"]
+
+    digest = images.digest_of(small("1"))
+    put(store, digest, small("1")).ok()
+    store.call("PUT", "/v1/templates/pinned", {"image": digest}).ok()
+    assert prune() == []
+    store.call("DELETE", "/v1/templates/pinned").ok(204)
+    assert prune() == [digest]
+
+
 @pytest.mark.parametrize("user, identity, home", [
     ("", "0 0", "/root"), ("app", "500 501 50", "/srv/app"), ("500", "500 501 50", "/srv/app"),
     ("app:audio", "500 29", "/srv/app"), ("app:7", "500 7", "/srv/app"), ("8:staff", "8 50", "/"),
@@ -173,6 +186,21 @@ def test_an_image_is_fitted_out(store):
     read = "cat /etc/hosts /etc/hostname /etc/resolv.conf; stat -c '%F %a' /tmp /sys /mnt/skills"
     assert session.sh(read) == store.run(read)["stdout"]
     session.sh("touch /tmp/a ~/b c && cat /proc/self/status >/dev/null")
+
+
+def test_a_workdir_is_taken_without_its_dots(store):
+    assert put(store, "image", oci(busybox(), WorkingDir="a/../b/")).ok()["workdir"] == "/b"
+    assert store.run("pwd", session={"image": "image"})["stdout"] == "/b\n"
+    error = put(store, "image", oci([], WorkingDir="/../b")).error(400, "invalid_argument")
+    assert "WorkingDir" in error["message"]
+
+
+def test_skills_can_be_read_whatever_the_mode_of_mnt(store):
+    put(store, "image", oci([*busybox(), directory("mnt", 0o700)], User="user")).ok()
+    agent = Tenant(store).agent
+    skills.put(agent, b"Text.").ok()
+    assert agent.run("cat /mnt/skills/demo/SKILL.md",
+                     session={"image": "image", "skills": ["demo"]})["stdout"] == "Text."
 
 
 def test_an_image_with_no_shell(store):

@@ -45,7 +45,7 @@ struct image_prune {
     const json_t *snapshots;
 };
 
-/* Deletes the unnamed images that nothing uses. The reply is {images: their digests, freed_bytes}.
- */
+/* Deletes the unnamed images that nothing uses and no template names. The reply is {images: their
+ * digests, freed_bytes}. */
 int images_prune(struct core *core, const struct actor *actor, const struct image_prune *prune,
                  struct json_callback callback, struct error *err);

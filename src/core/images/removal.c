@@ -206,13 +206,15 @@ int images_prune(struct core *core, const struct actor *actor, const struct imag
     json_auto_t *ids = json_array();
     if (auth_permit(actor, ACCESS_HOST, err) < 0 || images_load_all(core, &rows, err) < 0)
         return -1;
+    json_auto_t *pinned = templates_images(&core->templates);
     json_t *digests = json_array();
     json_int_t freed_bytes = 0;
     const char *key = NULL;
     const json_t *row = NULL;
     json_object_foreach (rows, key, row) {
         auto_buffer struct buffer users = {0};
-        if (fields_get(row, "name") || fields_integer(row, "created_at_ms", 0) > prune->until_ms)
+        if (fields_get(row, "name") || json_object_get(pinned, key) ||
+            fields_integer(row, "created_at_ms", 0) > prune->until_ms)
             continue;
         /* Those that have lost their rows by now must still lose their trees. */
         if (find_users(core, key, prune, &users, err) < 0 ||

@@ -81,6 +81,20 @@ struct session_spec templates_defaults(const struct core *core, const char *name
     return spec_within_max(&spec);
 }
 
+json_t *templates_images(const struct templates *templates)
+{
+    json_t *const sources[] = {templates->files, templates->stored};
+    json_t *images = json_object();
+    const char *name = NULL;
+    const json_t *entry = NULL;
+    for (size_t i = 0; i < COUNT_OF(sources); i++)
+        json_object_foreach (sources[i], name, entry)
+            (void)json_object_set(
+                images, fields_string(fields_get(entry, "fields"), "image", SPEC_HOST_IMAGE),
+                json_true());
+    return images;
+}
+
 bool templates_allow_mount(const struct templates *templates, const char *source)
 {
     const char *name = NULL;

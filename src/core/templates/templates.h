@@ -20,4 +20,7 @@ int templates_find(const struct templates *templates, const char *name, const js
  * are the configuration's defaults. */
 struct session_spec templates_defaults(const struct core *core, const char *name);
 
+/* Its keys are the names and digests by which templates ask for images. */
+json_t *templates_images(const struct templates *templates);
+
 bool templates_allow_mount(const struct templates *templates, const char *source);

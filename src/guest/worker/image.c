@@ -2,6 +2,7 @@
  * the draft. */
 #include "image_fit.h"
 #include "image_layer.h"
+#include "image_path.h"
 #include "image_signatures.h"
 #include "operations.h"
 
@@ -101,7 +102,12 @@ int operation_unpack_image(struct request *request, struct error *err)
         return -EINVAL;
     const json_t *settings = json_object_get(plan.config, "config");
     const char *given = image_plan_text(settings, "WorkingDir");
-    auto_free char *workdir = memory_format("%s%s", *given && *given != '/' ? "/" : "", given);
+    /* The directory that a ".." cancels is never made, so a session could not pass through it. */
+    auto_free char *clean = image_path_clean(given);
+    if (!clean)
+        return error_refuse(err, ERROR_INVALID_ARGUMENT,
+                            "the WorkingDir %.1000s leads out of the image", given);
+    auto_free char *workdir = memory_format("%s%s", *given ? "/" : "", clean);
     struct image_fit fit = {image_plan_text(settings, "User"), workdir, &warnings, &budget};
     if (put_variables(json_object_get(settings, "Env"), &variables, err) < 0 ||
         flatten(&plan, &budget, &warnings, err) < 0 || image_fit_out(&fit, err) < 0)

@@ -50,8 +50,11 @@ void image_fit_warn(struct buffer *warnings, const char *format, ...)
 static int force_directory(const char *path, mode_t mode, struct error *err)
 {
     struct stat status;
+    /* Every user must get through /mnt to the skills. */
     if (lstat(path, &status) == 0 && S_ISDIR(status.st_mode))
-        return 0;
+        return chmod(path, status.st_mode | S_IXUSR | S_IXGRP | S_IXOTH) < 0
+                   ? image_path_fail(err, -errno, path)
+                   : 0;
     if ((unlink(path) < 0 && errno != ENOENT) || mkdir(path, mode) < 0)
         return image_path_fail(err, -errno, path);
     return 0;
