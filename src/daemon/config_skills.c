@@ -14,7 +14,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* Of all directories together. */
+/* Of all the operator's directories together. */
 enum { MAX_SKILLS = 1000, MAX_MIB = 256 };
 
 static const struct field directory = {NULL, FIELD_STRING, .max = PATH_MAX / 2.0,
@@ -35,7 +35,7 @@ struct shelf {
     json_t *config;
     struct buffer *series;
     json_t *paths; /* From each name to where it was found. */
-    size_t count;
+    struct skill_tally tally;
     bool is_shipped;
 };
 
@@ -115,7 +115,9 @@ static int load(struct shelf *shelf, const char *path, struct error *err)
     if (!name)
         return error_refuse(err, ERROR_INVALID_ARGUMENT,
                             "neither its name nor its directory's has an ASCII letter or digit");
-    if (shelf->count >= MAX_SKILLS || shelf->series->size + listing.size > MAX_MIB * MIB)
+    /* Links make the files larger than their listing. */
+    size_t size_bytes = listing.size > package.size_bytes ? listing.size : package.size_bytes;
+    if (shelf->tally.count >= MAX_SKILLS || shelf->tally.size_bytes + size_bytes > MAX_MIB * MIB)
         return error_refuse(err, ERROR_TOO_LARGE, "directories give at most %d skills and %d MiB",
                             MAX_SKILLS, MAX_MIB);
     if (fields_get(shelf->paths, name))
@@ -123,7 +125,8 @@ static int load(struct shelf *shelf, const char *path, struct error *err)
                           fields_string(shelf->paths, name, ""));
     if (!shelf->is_shipped)
         (void)json_object_set_new(shelf->paths, name, text_string(path));
-    shelf->count++;
+    shelf->tally.count++;
+    shelf->tally.size_bytes += size_bytes;
     wire_put_u32(shelf->series, 1);
     wire_put_u32(shelf->series, shelf->is_shipped);
     wire_put_string(shelf->series, name);
@@ -160,14 +163,22 @@ static void add_each(struct shelf *shelf, const char *path)
     }
 }
 
+static bool is_skill(const char *path)
+{
+    auto_closedir DIR *dir = opendir(path);
+    for (const struct dirent *entry; dir && (entry = fd_next_entry(dir));)
+        if (strcasecmp(entry->d_name, SKILL_MAIN_FILE) == 0)
+            return true;
+    return false;
+}
+
 /* A directory of skills, or one skill's own. */
 static void add_all(struct shelf *shelf, const char *given)
 {
     auto_free char *path = memory_strdup(given);
     for (size_t length = strlen(path); length > 1 && path[length - 1] == '/';)
         path[--length] = '\0';
-    auto_free char *main_file = memory_format("%s/" SKILL_MAIN_FILE, path);
-    (access(main_file, F_OK) == 0 ? add : add_each)(shelf, path);
+    (is_skill(path) ? add : add_each)(shelf, path);
 }
 
 void config_skills_read(json_t *config, const char *path, struct buffer *series)
@@ -177,7 +188,7 @@ void config_skills_read(json_t *config, const char *path, struct buffer *series)
     auto_free char *shipped = share_directory("skills");
     if (shipped)
         add_all(&shelf, shipped);
-    shelf.is_shipped = false;
+    shelf = (struct shelf){config, series, paths};
     auto_free char *beside = config_files_beside(path, "skills");
     const json_t *named = fields_get(config, "skill_dirs");
     if (!named && access(beside, F_OK) == 0)

@@ -9,6 +9,7 @@ import pytest
 
 from callers import Tenant
 from harness import Reply
+from images import gzipped, zstd
 from skills import document, listed, put, tar, validate, zipped
 
 TEXT = "Grüßt 世界 😀."
@@ -142,6 +143,19 @@ def test_each_limit_on_size_is_exact(agent):
     put(agent, tar({"SKILL.md": GOOD, "big": bytes(MIB), **copies})).error(413, "too_large")
     put(agent, bytes(20 * MIB + 1)).error(413, "too_large")
     assert "upload" in put(agent, iter([bytes(MIB)] * 21)).error(413, "too_large")["message"]
+
+
+@pytest.mark.parametrize("compress", [gzipped, zstd])
+def test_what_is_left_out_counts_towards_the_decompressed_size(agent, compress):
+    def littered(size_mib):
+        """Compressed pieces can be joined, so one serves for all the zeroes."""
+        litter = tarfile.TarInfo(".git/pack")
+        litter.size = size_mib * MIB
+        start = tar({"SKILL.md": GOOD})[:2 * tarfile.BLOCKSIZE] + litter.tobuf()
+        return compress(start) + compress(bytes(MIB)) * size_mib + compress(bytes(1024))
+
+    assert validate(agent, littered(255))["valid"]
+    assert "256 MiB" in put(agent, littered(256)).error(413, "too_large")["message"]
 
 
 def test_a_large_skill_arrives_whole(agent):

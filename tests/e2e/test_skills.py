@@ -6,6 +6,7 @@ import re
 import shutil
 import signal
 import sqlite3
+import subprocess
 import tempfile
 from pathlib import Path
 from xml.etree import ElementTree
@@ -223,6 +224,27 @@ def test_directories_load_at_start_and_on_reload_and_a_broken_skill_stops_no_oth
     daemon.config_path.write_text("capacity: {min_free_disk_mb: 2000000000}\n")
     daemon.reload()
     put(api, document()).error(507, "disk_full")
+
+
+def test_an_entry_of_skill_dirs_may_be_one_skill(own_daemon, tmp_path):
+    write(tmp_path, {"upper/SKILL.md": document("upper"), "lower/skill.md": document("lower")})
+    daemon = own_daemon(f"skill_dirs: [{tmp_path}/upper, {tmp_path}/lower]")
+    assert {"upper", "lower"} <= set(listed(daemon.api))
+
+
+@pytest.mark.parametrize("fitting, links", [(1000, 0), (17, 14)], ids=["count", "size"])
+def test_what_passes_the_limits_of_directories_is_left_out(tmp_path, fitting, links):
+    shelf = tmp_path / "skills"
+    for number in range(fitting + 1):
+        skill = write(shelf / f"s{number:04}", {"SKILL.md": b"Text."})
+        if links:
+            write(skill, {"mib": bytes(2**20)})
+        for link in range(links):
+            (skill / str(link)).symlink_to("mib")
+    result = subprocess.run([*Daemon(tmp_path).arguments(), "--check"], text=True,
+                            stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    assert re.findall(r"(\S+) is not loaded: (.*)", result.stdout) == [
+        (f"{shelf}/s{fitting:04}", "directories give at most 1000 skills and 256 MiB")]
 
 
 def test_a_tenant_has_at_most_200_skills(agent):

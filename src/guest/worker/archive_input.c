@@ -33,6 +33,12 @@ int archive_input_refuse_size(struct error *err)
                         WORKER_MAX_ARCHIVE_GIB);
 }
 
+int archive_input_refuse_past(uint64_t max_bytes, struct error *err)
+{
+    return error_refuse(err, ERROR_TOO_LARGE, "the archive may expand to at most %ju MiB",
+                        (uintmax_t)(max_bytes / MIB));
+}
+
 static int refuse_broken(struct error *err, const char *cause)
 {
     return error_refuse(err, ERROR_INVALID_ARGUMENT, "the archive is broken: %s",
@@ -71,6 +77,8 @@ static int read_piece(struct archive_input *input, struct error *err)
         return refuse_broken(err, code == Z_BUF_ERROR ? NULL : "its gzip data is damaged");
     note_last_data(input, (size_t)got);
     input->size_bytes += (uint64_t)got;
+    if (input->max_bytes && input->size_bytes > input->max_bytes)
+        return archive_input_refuse_past(input->max_bytes, err);
     if (input->size_bytes > (uint64_t)(WORKER_MAX_ARCHIVE_GIB + MAX_FRAMING_GIB) * KIB * MIB)
         return archive_input_refuse_size(err);
     return got;

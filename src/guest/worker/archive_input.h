@@ -14,6 +14,7 @@ struct archive_input {
     struct archive *archive;
     gzFile stream;
     int spool_fd;            /* A zip's copy. */
+    uint64_t max_bytes;      /* If set, a lower limit on size_bytes than the usual one. */
     int held_bytes;          /* Read to tell the format, and not yet given to libarchive. */
     uint64_t size_bytes;     /* So far, after gunzipping. */
     uint64_t unpadded_bytes; /* Up to the last byte that is not zero. */
@@ -33,6 +34,8 @@ int archive_input_explain(const struct archive_input *input, struct error *err);
 
 /* The failure for more than WORKER_MAX_ARCHIVE_GIB. */
 int archive_input_refuse_size(struct error *err);
+/* The same for a lower limit. */
+int archive_input_refuse_past(uint64_t max_bytes, struct error *err);
 
 void archive_input_close(struct archive_input *input);
 

@@ -16,12 +16,6 @@
 /* Litter, such as a repository's history, is passed over, but not without end. */
 enum { PIECE_BYTES = 64 * 1024, MAX_EXPANDED_MIB = 256, MAX_NAME_BYTES = 1024 };
 
-static int refuse_expansion(struct error *err)
-{
-    return error_refuse(err, ERROR_TOO_LARGE, "a skill's archive expands to at most %d MiB",
-                        MAX_EXPANDED_MIB);
-}
-
 static int copy_decompressed(struct archive *archive, int fd, struct error *err)
 {
     static char piece[PIECE_BYTES];
@@ -31,7 +25,7 @@ static int copy_decompressed(struct archive *archive, int fd, struct error *err)
         archive_read_next_header(archive, &entry) == ARCHIVE_OK)
         for (size_t total = 0; (got = archive_read_data(archive, piece, sizeof(piece))) > 0;) {
             if ((total += (size_t)got) > MAX_EXPANDED_MIB * MIB)
-                return refuse_expansion(err);
+                return archive_input_refuse_past(MAX_EXPANDED_MIB * MIB, err);
             int rc = fd_write_all(fd, piece, (size_t)got);
             if (rc < 0)
                 return failure_describe(err, rc, "store", "the archive");
@@ -90,8 +84,6 @@ static int list_entry(struct request *request, struct archive_input *input,
                       struct archive_entry *entry, struct skill_tally *tally, struct error *err)
 {
     const char *path = archive_entry_pathname(entry);
-    if (input->size_bytes > MAX_EXPANDED_MIB * MIB)
-        return refuse_expansion(err);
     if (archive_entry_filetype(entry) == AE_IFDIR || skill_files_is_litter(path))
         return 0;
     if (strlen(path) > MAX_NAME_BYTES)
@@ -118,7 +110,8 @@ static int list_entry(struct request *request, struct archive_input *input,
 
 int operation_list_skill(struct request *request, struct error *err)
 {
-    auto_archive_input struct archive_input input = {.spool_fd = -1};
+    auto_archive_input struct archive_input input = {.spool_fd = -1,
+                                                     .max_bytes = MAX_EXPANDED_MIB * MIB};
     int rc = wire_get_u32(&request->fields) ? decompress(request->workdir, err) : 0;
     if (rc == 0)
         rc = archive_input_open(&input, request->workdir, err);
