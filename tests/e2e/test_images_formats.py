@@ -181,6 +181,22 @@ def test_the_same_files_as_umoci_gives(daemon, store, tmp_path):
     assert images.seen_by(daemon, store.create(image="layered"), "t") == expected
 
 
+def test_of_an_index_a_manifest_that_is_there_and_needs_no_newer_processor(store):
+    layout = Layout()
+
+    def entry(text, **variant):
+        return {**layout.image([tar(file("a", text))]),
+                "platform": {"os": "linux", "architecture": images.ARCHITECTURE, **variant}}
+
+    newer, missing, plain = entry(b"1", variant="v9"), entry(b"2"), entry(b"3")
+    del layout.blobs[missing["digest"]]
+    for offered in [(newer, plain), (missing, plain), (missing, newer)]:
+        record = put(store, "app", layout.pack(layout.index(*offered))).ok()
+        assert record["digest"] == offered[1]["digest"]
+    assert "lacks" in put(store, "app", layout.pack(layout.index(missing))).error(
+        400, "invalid_argument")["message"]
+
+
 def test_one_of_several_images_is_chosen_by_ref(daemon, store):
     layout = Layout()
     one, two = (layout.image([tar(file(f"t/{name}"))]) for name in ["one", "two"])

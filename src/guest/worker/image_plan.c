@@ -7,8 +7,10 @@
 
 #if defined(__aarch64__)
 #define PLATFORM "linux/arm64"
+#define BASE_VARIANT "v8"
 #else
 #define PLATFORM "linux/amd64"
+#define BASE_VARIANT "v1"
 #endif
 
 /* What `hutch image pull` calls the image, to tell it from its signatures. */
@@ -138,7 +140,21 @@ static int consider(struct search *search, const char *digest, json_t *manifest,
     return 0;
 }
 
-/* Returns 1 if it leads to an image for this machine. Of an index's, the first is the best. */
+/* Best first. A variant may need a newer processor, and a pull brings only one of an index's. */
+enum rank { RANK_PLAIN, RANK_VARIANT, RANK_MISSING, RANKS };
+
+static enum rank rank_of(const struct search *search, const json_t *descriptor)
+{
+    struct error ignored;
+    struct image_extent extent = {0};
+    const char *digest = image_plan_text(descriptor, "digest");
+    const char *variant = image_plan_text(json_object_get(descriptor, "platform"), "variant");
+    if (image_archive_find_blob(search->archive, digest, &extent, &ignored) < 0)
+        return RANK_MISSING;
+    return *variant && strcmp(variant, BASE_VARIANT) != 0 ? RANK_VARIANT : RANK_PLAIN;
+}
+
+/* Returns 1 if it leads to an image for this machine. Within a rank, the first is the best. */
 static int follow(struct search *search, const json_t *descriptor, struct error *err)
 {
     const char *digest = image_plan_text(descriptor, "digest");
@@ -156,8 +172,10 @@ static int follow(struct search *search, const json_t *descriptor, struct error 
     if (rc == 0 && !children)
         rc = consider(search, digest, document, err);
     (void)json_array_append_new(search->trail, json_string(digest));
-    for (size_t i = 0; rc == 0 && i < json_array_size(children); i++)
-        rc = follow(search, json_array_get(children, i), err);
+    for (enum rank rank = RANK_PLAIN; rank < RANKS; rank++)
+        for (size_t i = 0; rc == 0 && i < json_array_size(children); i++)
+            if (rank_of(search, json_array_get(children, i)) == rank)
+                rc = follow(search, json_array_get(children, i), err);
     (void)json_array_remove(search->trail, depth);
     return rc ? rc
               : json_object_size(search->found) > count || json_object_get(search->found, digest);
