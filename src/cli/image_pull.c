@@ -87,7 +87,7 @@ static int fetch_top(const struct pull *pull, json_t **descriptor, struct error 
 }
 
 /* `which` is a tag after a colon, or a digest after an at sign. */
-static int copy(const struct pull *pull, const char *which, const char *name, bool is_quiet,
+static int copy(const struct pull *pull, const char *which, const char *name, bool is_signature,
                 struct error *err)
 {
     auto_free char *source = memory_format(TRANSPORT "%s%s", pull->repository, which);
@@ -98,7 +98,8 @@ static int copy(const struct pull *pull, const char *which, const char *name, bo
                                 "--preserve-digests",
                                 "--remove-signatures",
                                 "--retry-times=2",
-                                is_quiet ? "--quiet" : "--quiet=false",
+                                is_signature ? "--quiet" : "--quiet=false",
+                                is_signature ? "--all" : "--all=false",
                                 source,
                                 target,
                                 pull->is_insecure ? "--src-tls-verify=false" : NULL,
@@ -106,15 +107,19 @@ static int copy(const struct pull *pull, const char *which, const char *name, bo
     return call_skopeo(argv, STDERR_FILENO, err);
 }
 
-/* Whether an image needs a signature is for the daemon to say, so no failure here ends the pull. */
-static void copy_signature(const struct pull *pull, const char *digest)
+/* Whether an image needs a signature is for the daemon to say, so no failure here ends the pull.
+ * The tag with no ending is cosign 3's: an index of all that refers to the image. */
+static void copy_signatures(const struct pull *pull, const char *digest)
 {
-    struct error failure = {0};
-    auto_free char *tag = memory_format(":sha256-%s.sig", digest + strlen("sha256:"));
-    if (copy(pull, tag, tag + 1, true, &failure) == 0)
-        output_note("found a signature of %s", digest);
-    else if (!strstr(failure.message, "manifest unknown") && !strstr(failure.message, "404"))
-        output_note("no signature of %s was fetched: %s", digest, failure.message);
+    static const char *const endings[] = {"", ".sig"};
+    for (size_t i = 0; i < COUNT_OF(endings); i++) {
+        struct error failure = {0};
+        auto_free char *tag = memory_format(":sha256-%s%s", digest + strlen("sha256:"), endings[i]);
+        if (copy(pull, tag, tag + 1, true, &failure) == 0)
+            output_note("fetched the tag %s", tag + 1);
+        else if (!strstr(failure.message, "manifest unknown") && !strstr(failure.message, "404"))
+            output_note("no signature of %s was fetched: %s", digest, failure.message);
+    }
 }
 
 /* Of an index, skopeo keeps only this machine's manifest. A signature is mostly of the index, so
@@ -131,7 +136,7 @@ static int restore_index(const struct pull *pull, json_t *top, struct error *err
     (void)json_object_update(image, top);
     int rc = layout_write(pull->layout, "index.json", index, err);
     if (rc == 0)
-        copy_signature(pull, digest);
+        copy_signatures(pull, digest);
     return rc;
 }
 
@@ -151,7 +156,7 @@ static int fetch(const struct pull *pull, struct error *err)
     if (rc == 0)
         rc = restore_index(pull, top, err);
     if (rc == 0)
-        copy_signature(pull, digest);
+        copy_signatures(pull, digest);
     return rc;
 }
 

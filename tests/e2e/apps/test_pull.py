@@ -18,6 +18,7 @@ from command_line import Hutch
 from harness import wait_for
 
 KEY = ec.generate_private_key(ec.SECP256R1())
+BUNDLE = "application/vnd.dev.sigstore.bundle.v0.3+json"
 OCI = {"index": images.OCI + "index.v1+json", "manifest": images.OCI + "manifest.v1+json",
        "config": images.OCI + "config.v1+json", "layer": images.OCI + "layer.v1.tar+gzip"}
 DOCKER = {"index": "application/vnd.docker.distribution.manifest.list.v2+json",
@@ -70,6 +71,24 @@ class Repository:
                       {**layer, "annotations": {"dev.cosignproject.cosign/signature": proof}})
         self.types = own
 
+    def sign_with_bundle(self, digest):
+        """As cosign 3 does where a registry has no referrers API."""
+        kind = b"application/vnd.in-toto+json"
+        payload = json.dumps({"subject": [{"digest": {"sha256": digest[7:]}}],
+                              "predicateType": "https://sigstore.dev/cosign/sign/v1"}).encode()
+        proof = KEY.sign(b"DSSEv1 %d %s %d %s" % (len(kind), kind, len(payload), payload),
+                         ec.ECDSA(hashes.SHA256()))
+        envelope = {"payload": base64.b64encode(payload).decode(), "payloadType": kind.decode(),
+                    "signatures": [{"sig": base64.b64encode(proof).decode()}]}
+        self.types, own = OCI, self.types
+        referrer = self.document(
+            "manifest", "bundle", artifactType=BUNDLE,
+            config=self.blob("application/vnd.oci.empty.v1+json", b"{}"),
+            layers=[self.blob(BUNDLE, json.dumps({"dsseEnvelope": envelope}).encode())])
+        self.document("index", digest.replace(":", "-"),
+                      manifests=[{**referrer, "artifactType": BUNDLE}])
+        self.types = own
+
 
 @pytest.fixture(scope="module")
 def registry(scratch):
@@ -108,16 +127,17 @@ def test_a_pull_keeps_the_digest_of_this_machines_image(registry, own_daemon, tm
 
 
 @pytest.mark.parametrize("signed", ["index", "manifest"])
-def test_signatures_come_along(registry, own_daemon, tmp_path, signed):
+@pytest.mark.parametrize("sign", [Repository.sign, Repository.sign_with_bundle])
+def test_signatures_come_along(registry, own_daemon, tmp_path, signed, sign):
     (tmp_path / "key.pub").write_bytes(KEY.public_key().public_bytes(
         serialization.Encoding.PEM, serialization.PublicFormat.SubjectPublicKeyInfo))
     hutch = command_for(own_daemon(f"images: {{public_key_files: [{tmp_path}/key.pub]}}"), tmp_path)
-    repository = Repository(registry, signed, DOCKER)
+    repository = Repository(registry, f"{signed}/{sign.__name__}", DOCKER)
     image = repository.image("ours")
     index = repository.document("index", "latest", manifests=[image])
     refusal = hutch.fails("image", "pull", "--insecure", repository.reference)
     assert "must be signed" in refusal and "was fetched" not in refusal
-    repository.sign({"index": index, "manifest": image}[signed]["digest"])
+    sign(repository, {"index": index, "manifest": image}[signed]["digest"])
     assert hutch.json("image", "pull", "--insecure", repository.reference)["signed"]
 
 
