@@ -27,7 +27,7 @@ packages:
   - python3-yaml
 setup: |
   # fontconfig compares a directory's time to the nanosecond, and an image keeps whole seconds.
-  find /usr/share/fonts /usr/local/share/fonts -type d -exec touch -d "@$(date +%s)" {} +
+  find -L /usr/share/fonts /usr/local/share/fonts -type d -exec touch -d "@$(date +%s)" {} +
   fc-cache --really-force --system-only
   for account in root user; do
     runuser -u $account -- python3 -c 'import matplotlib.font_manager'
