@@ -14,7 +14,8 @@ def throwaway_store(daemon):
     """Keeps the daemon's images on a filesystem in one file, mounted in its own namespace. Where a
     disk discards what is freed, deleting the images' 100,000 files one by one takes minutes."""
     disk = Path(tempfile.mkdtemp(dir=daemon.directory)) / "store"
-    subprocess.run(["mke2fs", "-q", "-t", "ext4", "-O", "^has_journal", disk, "16G"], check=True)
+    subprocess.run(["mke2fs", "-q", "-t", "ext4", "-O", "^has_journal", disk, "16G"], check=True,
+                   capture_output=True)
     daemon.wrapper = ["unshare", "--mount", "sh", "-ec",
                       'mount -o loop,nobarrier "$0" "$1"; shift; exec "$@"', disk,
                       daemon.state / "images"]
