@@ -2951,6 +2951,7 @@ components:
         user: {type: [string, 'null'], description: Null leaves it to the image.}
         workdir: {type: [string, 'null'], description: Likewise.}
         snapshot: {type: [string, 'null']}
+        volume: {type: [string, 'null']}
         mounts:
           type: array
           description: Only the host's admins see each `source`.

@@ -160,6 +160,7 @@ int compose_fork(const struct session *parent, const struct actor *actor, const 
         template ? change_template(parent, template) : spec_make(&parent->spec, NULL);
     set_text(&inherited.name, NULL);
     set_text(&inherited.snapshot, NULL);
+    set_text(&inherited.volume, NULL);
     *spec = spec_make(&inherited, request);
     if (template)
         keep_service_env(core, spec);

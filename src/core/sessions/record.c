@@ -258,11 +258,10 @@ json_t *session_describe_with(const struct session *session, const struct usage 
     (void)json_object_update_new(record, spec_describe(&session->spec));
     (void)json_object_update_new(
         record,
-        json_pack("{so s{s[]} s[] sn ss sb ss ss? so so so s{sI sI sI sI sI sI}}", "env", names,
-                  "network", "allow", "credentials", "volume", "tenant", session->tenant, "pooled",
-                  false, "state", session_state_names[session->state], "state_reason",
-                  session->reason ? session_reason_names[session->reason] : NULL, "created_at",
-                  text_time(session->created_at_ms), "last_active_at",
+        json_pack("{so ss sb ss ss? so so so s{sI sI sI sI sI sI}}", "env", names, "tenant",
+                  session->tenant, "pooled", false, "state", session_state_names[session->state],
+                  "state_reason", session->reason ? session_reason_names[session->reason] : NULL,
+                  "created_at", text_time(session->created_at_ms), "last_active_at",
                   text_time(session->last_active_at_ms), "state_changed_at",
                   text_time(session->state_changed_at_ms), "usage", "memory_bytes",
                   (json_int_t)usage->memory_bytes, "memory_peak_bytes",

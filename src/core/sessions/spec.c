@@ -64,6 +64,7 @@ struct session_spec spec_make(const struct session_spec *base, const json_t *req
     return (struct session_spec){
         .name = memory_strdup(fields_string(request, "name", base->name)),
         .snapshot = memory_strdup(fields_string(request, "snapshot", base->snapshot)),
+        .volume = memory_strdup(fields_string(request, "volume", base->volume)),
         .template = memory_strdup(fields_string(request, "template", base->template)),
         .image = memory_strdup(fields_string(request, "image", base->image)),
         .user = memory_strdup(fields_string(request, "user", base->user)),
@@ -73,6 +74,8 @@ struct session_spec spec_make(const struct session_spec *base, const json_t *req
         .image_facts = replace(base->image_facts, request, "image_facts"),
         .skills = replace(base->skills, request, "skills"),
         .skill_digests = replace(base->skill_digests, request, "skill_digests"),
+        .allow = replace(base->allow, fields_get(request, "network"), "allow"),
+        .credentials = replace(base->credentials, request, "credentials"),
         .mounts = replace(base->mounts, request, "mounts"),
         .services = replace(base->services, request, "services"),
         .service_env = replace(base->service_env, request, "service_env"),
@@ -152,6 +155,7 @@ void spec_free(struct session_spec *spec)
 {
     free(spec->name);
     free(spec->snapshot);
+    free(spec->volume);
     free(spec->template);
     free(spec->image);
     free(spec->user);
@@ -161,6 +165,8 @@ void spec_free(struct session_spec *spec)
     json_decref(spec->image_facts);
     json_decref(spec->skills);
     json_decref(spec->skill_digests);
+    json_decref(spec->allow);
+    json_decref(spec->credentials);
     json_decref(spec->mounts);
     json_decref(spec->services);
     json_decref(spec->service_env);
@@ -181,16 +187,22 @@ const char *spec_image_key(const struct session_spec *spec)
     return fields_string(spec->image_facts, "digest", SPEC_HOST_IMAGE);
 }
 
+static json_t *or_empty(json_t *array)
+{
+    return array ? json_incref(array) : json_array();
+}
+
 static json_t *describe_shared(const struct session_spec *spec)
 {
     return json_pack(
-        "{ss? ss? ss ss sO ss ss so si ss si si so so}", "name", spec->name, "snapshot",
-        spec->snapshot, "template", spec->template, "image", spec->image, "labels", spec->labels,
-        "user", spec->user, "workdir", spec->workdir, "limits", spec_describe_limits(&spec->limits),
-        "idle_timeout_s", (int)spec->idle_timeout_s, "on_idle", spec_on_idle_names[spec->on_idle],
-        "lifetime_s", (int)spec->lifetime_s, "keep_stopped_s", (int)spec->keep_stopped_s, "skills",
-        spec->skills ? json_incref(spec->skills) : json_array(), "skill_digests",
-        spec->skill_digests ? json_incref(spec->skill_digests) : json_object());
+        "{ss? ss? ss ss sO ss ss so si ss si si so s{so} so ss? so}", "name", spec->name,
+        "snapshot", spec->snapshot, "template", spec->template, "image", spec->image, "labels",
+        spec->labels, "user", spec->user, "workdir", spec->workdir, "limits",
+        spec_describe_limits(&spec->limits), "idle_timeout_s", (int)spec->idle_timeout_s, "on_idle",
+        spec_on_idle_names[spec->on_idle], "lifetime_s", (int)spec->lifetime_s, "keep_stopped_s",
+        (int)spec->keep_stopped_s, "skills", or_empty(spec->skills), "network", "allow",
+        or_empty(spec->allow), "credentials", or_empty(spec->credentials), "volume", spec->volume,
+        "skill_digests", spec->skill_digests ? json_incref(spec->skill_digests) : json_object());
 }
 
 json_t *spec_describe(const struct session_spec *spec)

@@ -9,6 +9,7 @@ enum on_idle { ON_IDLE_STOP, ON_IDLE_END, ON_IDLE_PAUSE };
 struct session_spec {
     char *name;     /* May be NULL. */
     char *snapshot; /* The id of the one that it started from, or NULL. */
+    char *volume;   /* May be NULL. */
     char *template;
     char *image; /* As it was asked for. */
     char *user;
@@ -20,6 +21,8 @@ struct session_spec {
     json_t *image_facts;   /* From images_find(). NULL for `host`. */
     json_t *skills;        /* As they were asked for. */
     json_t *skill_digests; /* From skills_resolve(). */
+    json_t *allow;         /* The rules in `network`. */
+    json_t *credentials;
     json_t *mounts;
     json_t *services;
     json_t *service_env; /* The template's variables, for services that are kept from callers. */
