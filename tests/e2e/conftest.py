@@ -1,3 +1,4 @@
+import contextlib
 import os
 import shutil
 import tempfile
@@ -9,6 +10,7 @@ import contract
 import images
 import leftovers
 from harness import Daemon, Session, reply_checks, wait_for
+from world import World, new_network
 
 reply_checks.append(contract.check_reply)
 
@@ -89,3 +91,12 @@ def own_daemon(scratch):
     yield start
     for started in daemons:
         finish(started)
+
+
+@pytest.fixture(scope="module")
+def world(scratch):
+    """A network of the module's own, with its servers and daemons."""
+    with new_network(), contextlib.closing(World(scratch)) as made:
+        yield made
+        for started in made.daemons:
+            finish(started)
