@@ -39,6 +39,10 @@
 # it is `skills` beside this file, if that exists. See docs/skills.md.
 #skill_dirs: null
 
+# Lists of network rules by name, which sessions ask for as @NAME, such as
+# {python: [pypi.example.org, '*.files.example.org:443']}. See docs/network.md.
+#network_groups: {}
+
 # When one of these is reached, creating or resuming a session gets 503.
 #capacity:
 #  # Running sessions. Stopped ones do not count.
@@ -94,5 +98,5 @@
 #  grace_ms: 5000
 #  # Whether calls may act as the session's root.
 #  allow_root: true
-#  # The most that a request may ask for: limits, and the three timers.
+#  # The most that a request may ask for: limits, the three timers, and network.
 #  max: {}

@@ -2751,10 +2751,13 @@ components:
       type: object
       additionalProperties: false
       properties:
-        allow: &unsupported-names
+        allow:
           type: array
-          description: Anything but an empty list gets 501 `unsupported`.
-          items: {type: string, minLength: 1, maxLength: 1024}
+          maxItems: 256
+          description: >-
+            Where the session may connect: `example.org`, `*.example.org:8443`, `10.1.0.0/16:5432`,
+            `*` for every public address, or `@group`. The list replaces the template's.
+          items: {type: string, minLength: 1, maxLength: 300}
 
     State:
       type: string
@@ -2861,7 +2864,7 @@ components:
             maxItems: 128
             description: Each a name, or `NAME@sha256:...`. The list replaces the template's.
             items: {type: string, minLength: 1, maxLength: 1024}
-          credentials: *unsupported-names
+          credentials: {type: array, items: {type: string, minLength: 1, maxLength: 1024}}
           volume:
             type: string
             minLength: 1
@@ -2896,6 +2899,7 @@ components:
             idle_timeout_s: *timer
             lifetime_s: *timer
             keep_stopped_s: *timer
+            network: {$ref: '#/components/schemas/Network'}
         mounts:
           type: array
           maxItems: 32

@@ -2,3 +2,5 @@
 description: Debian with Python, pip, Node.js, git, curl and a C compiler. Root can install packages.
 image: base
 skills: [skill-creator]
+max:
+  network: {allow: ['*']}

@@ -14,6 +14,7 @@
 #include "hutch/core/work.h"
 #include "hutch/data/text.h"
 #include "hutch/wire/init.h"
+#include "network/rules.h"
 #include "processes/ending.h"
 #include "sessions/lifecycle.h"
 #include "sessions/recovery.h"
@@ -43,6 +44,7 @@ const struct field core_config_fields[] = {
     {"images", FIELD_OBJECT, .members = image_config_fields},
     {"audit", FIELD_OBJECT, .members = audit_config_fields},
     {"tools", FIELD_OBJECT, .members = tool_config_fields},
+    {"", FIELD_INCLUDE, .members = rules_config_fields},
     {"session_defaults", FIELD_OBJECT, .members = spec_default_fields},
     {0},
 };
@@ -56,6 +58,8 @@ void core_configure(struct core *core, const json_t *config)
         .min_free_disk_mb = (uint64_t)fields_integer(capacity, "min_free_disk_mb", 1024),
         .retry_mb = (uint64_t)fields_integer(capacity, "retry_mb", 1024),
     };
+    rules_free_groups(core->rule_groups);
+    core->rule_groups = rules_make_groups(config);
     images_configure(&core->images, config);
     providers_configure(&core->providers, core->loop, config);
     core->approves_tools = fields_boolean(fields_get(config, "tools"), "auto_approve", false);

@@ -36,6 +36,7 @@ struct core {
     struct capacity capacity;
     struct session_spec defaults;
     struct templates templates;
+    struct rule_groups *rule_groups;
     struct skills *skills;
     struct providers providers;
     bool approves_tools; /* As soon as they pass their checks. */

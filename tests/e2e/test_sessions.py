@@ -76,7 +76,7 @@ def test_of_many_creates_with_one_name_one_wins(api):
     ({"env": {name: "x" * 100_000 for name in "ABC"}}, 400, "invalid_argument", "env"),
     ({"template": "other"}, 404, "not_found", "other"),
     ({"image": "other"}, 404, "not_found", "other"),
-    ({"network": {"allow": ["example.test"]}}, 501, "unsupported", "network"),
+    ({"network": {"allow": ["https://example.test"]}}, 400, "invalid_argument", "is a URL"),
     ({"volume": "data"}, 501, "unsupported", "volume"),
     ({"snapshot": "absent"}, 404, "not_found", "absent"),
 ])

@@ -255,7 +255,7 @@ def test_roles_tenants_and_quotas(api, tenant, tool):
     ({"tests": [{"output": 1, "error": "x"}]}, 400, "only one"),
     ({"input_schema": {"title": "x" * 32768}}, 413, "32768"),
     ({"template": "nowhere"}, 404, "nowhere"),
-    ({"network": {"allow": ["allowed.test"]}}, 501, "network.allow"),
+    ({"network": {"allow": ["@nowhere"]}}, 400, "no group @nowhere"),
 ], ids=lambda value: str(value)[:40])
 def test_a_bad_request_leaves_no_version(api, fields, status, cause):
     assert cause in Tool(api).put(**fields).ok(status)["error"]["message"]

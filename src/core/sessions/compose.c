@@ -1,6 +1,7 @@
 #include "compose.h"
 
 #include "../images/images.h"
+#include "../network/rules.h"
 #include "../skills/skills.h"
 #include "../snapshots/snapshots.h"
 #include "hutch/base/memory.h"
@@ -42,16 +43,48 @@ static void keep_service_env(struct core *core, struct session_spec *spec)
     spec->service_env = json_incref(defaults.env);
 }
 
+/* What a template allows anyway can always be asked for. */
+static json_t *bound_rules(const json_t *max, const struct session_spec *template)
+{
+    json_t *bound = json_array();
+    (void)json_array_extend(bound, fields_get(fields_get(max, "network"), "allow"));
+    (void)json_array_extend(bound, template->allow);
+    return bound;
+}
+
+static int check_rules(struct rules asked, const json_t *max, const struct session_spec *template,
+                       struct error *err)
+{
+    json_auto_t *bound = asked.list ? bound_rules(max, template) : NULL;
+    for (size_t i = 0; i < json_array_size(asked.list); i++) {
+        const char *rule = json_string_value(json_array_get(asked.list, i));
+        if (!rules_cover((struct rules){bound, asked.groups}, rule))
+            return error_hint(err,
+                              error_refuse(err, ERROR_FORBIDDEN,
+                                           "the template \"%s\" does not allow \"%s\" in "
+                                           "\"network.allow\"",
+                                           template->template, rule),
+                              "A rule must be within the template's \"max.network\" or its own.");
+    }
+    return 0;
+}
+
 /* Forks can go on for ever, so a session's own `max` alone would never let the operator lower it.
  */
 int compose_check_max(struct core *core, const struct actor *actor, const struct session_spec *spec,
                       const json_t *request, struct error *err)
 {
-    if (auth_operates_host(actor))
-        return 0;
+    struct rules asked = {fields_get(fields_get(request, "network"), "allow"), core->rule_groups};
+    int rc = rules_check_groups(asked, err);
+    if (rc < 0 || auth_operates_host(actor))
+        return rc;
     auto_spec struct session_spec present = templates_defaults(core, spec->template);
     set_text(&present.template, spec->template);
-    int rc = spec_check_max(spec, request, err);
+    rc = check_rules(asked, spec->max, &present, err);
+    if (rc == 0)
+        rc = check_rules(asked, present.max, &present, err);
+    if (rc == 0)
+        rc = spec_check_max(spec, request, err);
     return rc < 0 ? rc : spec_check_max(&present, request, err);
 }
 
@@ -124,10 +157,26 @@ int compose_new(struct core *core, const struct actor *actor, const json_t *requ
     take_from_image(spec, template, request, "user", &spec->user);
     take_from_image(spec, template, request, "workdir", &spec->workdir);
     keep_service_env(core, spec);
-    rc = check_rights(core, actor, spec, request, err);
+    rc = rules_check_groups((struct rules){spec->allow, core->rule_groups}, err);
+    if (rc == 0)
+        rc = check_rights(core, actor, spec, request, err);
     if (rc == 0 && spec->snapshot)
         rc = check_copied_disk(core, actor, spec, err);
     return rc < 0 ? rc : find_skills(core, actor->tenant, spec, err);
+}
+
+static void drop_rules_past_max(const struct core *core, const json_t *template,
+                                struct session_spec *spec)
+{
+    if (fields_get(fields_get(template, "network"), "allow"))
+        return;
+    const struct rules bound = {fields_get(fields_get(spec->max, "network"), "allow"),
+                                core->rule_groups};
+    json_auto_t *inherited = take_ptr(&spec->allow);
+    spec->allow = json_array();
+    for (size_t i = 0; i < json_array_size(inherited); i++)
+        if (rules_cover(bound, json_string_value(json_array_get(inherited, i))))
+            (void)json_array_append(spec->allow, json_array_get(inherited, i));
 }
 
 /* Another template brings its own rules and settings, and the disk stays the parent's. */
@@ -140,6 +189,7 @@ static struct session_spec change_template(const struct session *parent, const j
     base.allow_root = defaults->allow_root;
     auto_spec struct session_spec laid = spec_make(&base, template);
     struct session_spec changed = spec_within_max(&laid);
+    drop_rules_past_max(parent->core, template, &changed);
     set_text(&changed.image, parent->spec.image);
     changed.limits.disk_mb = parent->spec.limits.disk_mb;
     return changed;

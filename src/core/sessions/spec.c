@@ -33,7 +33,7 @@ static json_t *replace(json_t *base, const json_t *request, const char *name)
 static json_t *merge_max(json_t *base, json_t *changes)
 {
     if (!json_is_object(changes))
-        return json_incref(json_is_number(changes) ? changes : base);
+        return json_incref(json_is_number(changes) || json_is_array(changes) ? changes : base);
     json_t *merged = base ? json_copy(base) : json_object();
     const char *name = NULL;
     json_t *most = NULL;
@@ -114,10 +114,12 @@ struct session_spec spec_patch(const struct session_spec *base, const struct ses
     auto_spec struct session_spec lowered = spec_within_max(&bound);
     json_auto_t *described = spec_store(&lowered);
     json_auto_t *filled = fill_nulls(patch, described);
-    if (fields_get(patch, "limits"))
-        (void)json_object_set_new(
-            filled, "limits",
-            fill_nulls(fields_get(patch, "limits"), fields_get(described, "limits")));
+    static const char *const nested[] = {"limits", "network"};
+    for (size_t i = 0; i < COUNT_OF(nested); i++)
+        if (fields_get(patch, nested[i]))
+            (void)json_object_set_new(
+                filled, nested[i],
+                fill_nulls(fields_get(patch, nested[i]), fields_get(described, nested[i])));
     struct session_spec start = *base;
     if (json_is_null(json_object_get(patch, "labels")))
         start.labels = defaults->labels;

@@ -2,6 +2,7 @@
 #include "spec.h"
 
 #include "hutch/base/memory.h"
+#include "hutch/core/rules.h"
 #include "hutch/core/session.h"
 #include "hutch/wire/layout.h"
 
@@ -54,7 +55,7 @@ static const struct field limit_fields[] = {
 };
 
 const struct field spec_network_fields[] = {
-    {"allow", FIELD_ARRAY, .item = &any_name},
+    {"allow", FIELD_ARRAY, .max = RULES_MAX, .item = &rules_item_field},
     {0},
 };
 
@@ -88,6 +89,7 @@ static const struct field changeable_fields[] = {
 };
 
 static const struct field max_fields[] = {
+    {"network", FIELD_OBJECT, .members = spec_network_fields},
     {"limits", FIELD_OBJECT, .members = limit_fields},
     {"", FIELD_INCLUDE, .members = timer_fields},
     {0},
@@ -152,8 +154,7 @@ static bool asks_for(const json_t *object, const char *name)
 int spec_check_request(const json_t *request, struct error *err)
 {
     static const char *const absent[] = {"credentials", "volume"};
-    const char *missing =
-        asks_for(fields_get(request, "network"), "allow") ? "network.allow" : NULL;
+    const char *missing = NULL;
     for (size_t i = 0; i < COUNT_OF(absent) && !missing; i++)
         if (asks_for(request, absent[i]))
             missing = absent[i];

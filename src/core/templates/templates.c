@@ -17,8 +17,8 @@ const struct field template_list_fields[] = {
 void templates_configure(struct templates *templates, const json_t *config)
 {
     json_decref(templates->files);
-    templates->files =
-        json_pack("{s{ss s{}}}", SPEC_DEFAULT_TEMPLATE, "source", "shipped", "fields");
+    templates->files = json_pack("{s{ss s{s{s{s[s]}}}}}", SPEC_DEFAULT_TEMPLATE, "source",
+                                 "shipped", "fields", "max", "network", "allow", "*");
     (void)json_object_update(templates->files, fields_get(config, TEMPLATE_FILES_KEY));
 }
 
