@@ -64,11 +64,12 @@ static bool sessions_are_at_their_cap(const struct core *core)
     return left < SPARE_SESSION_MEMORY_MB * MIB;
 }
 
-static uint64_t sessions_by_descriptors(void)
+static uint64_t sessions_by_descriptors(size_t gate_count)
 {
     struct rlimit files = {0};
     (void)getrlimit(RLIMIT_NOFILE, &files);
-    return left_of(files.rlim_cur, SPARE_DESCRIPTORS) / DESCRIPTORS_FOR_A_SESSION;
+    return left_of(files.rlim_cur, SPARE_DESCRIPTORS + gate_count * GATE_DESCRIPTORS) /
+           DESCRIPTORS_FOR_A_SESSION;
 }
 
 static int find_shortage(struct core *core, struct error *err)
@@ -78,7 +79,7 @@ static int find_shortage(struct core *core, struct error *err)
     if (core->resident_count >= capacity->max_sessions)
         return error_refuse(err, code, "the host runs %" PRIu64 " sessions, its max_sessions",
                             capacity->max_sessions);
-    if (core->resident_count + core->ending_count >= sessions_by_descriptors())
+    if (core->resident_count + core->ending_count >= sessions_by_descriptors(core->gates.count))
         return error_refuse(err, code, "the daemon's limit on descriptors allows no more sessions");
     if (free_memory_mb() < capacity->min_free_memory_mb)
         return error_refuse(err, code, "the host has less than %" PRIu64 " MB of memory free",
@@ -110,11 +111,23 @@ int admission_check_new(struct core *core, struct error *err)
                       "Use another host. Its operator ends this with `hutch drain --off`.");
 }
 
+int admission_check_gate(struct core *core, struct error *err)
+{
+    if (core->gates.closed)
+        return admission_check(core, err);
+    if (core->resident_count + core->ending_count < sessions_by_descriptors(core->gates.count + 1))
+        return 0;
+    int rc = error_refuse(err, ERROR_NO_CAPACITY,
+                          "the daemon's limit on descriptors allows no more sessions a network");
+    return error_hint(err, rc, "Try again later, or stop or delete other sessions.");
+}
+
 json_t *admission_describe(struct core *core)
 {
     return json_pack("{sI sI sI sI sI sI}", "sessions", (json_int_t)core->resident_count,
                      "max_sessions",
-                     (json_int_t)number_min(core->capacity.max_sessions, sessions_by_descriptors()),
+                     (json_int_t)number_min(core->capacity.max_sessions,
+                                            sessions_by_descriptors(core->gates.count)),
                      "ending_sessions", (json_int_t)core->ending_count, "free_memory_mb",
                      (json_int_t)free_memory_mb(), "free_disk_mb", (json_int_t)free_disk_mb(),
                      "free_pids", (json_int_t)free_pids(core));

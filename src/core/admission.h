@@ -9,4 +9,7 @@ int admission_check(struct core *core, struct error *err);
 int admission_check_new(struct core *core, struct error *err);
 
 /* The `capacity` of /v1/info. */
+/* Whether there is room for one more gate. */
+int admission_check_gate(struct core *core, struct error *err);
+
 json_t *admission_describe(struct core *core);

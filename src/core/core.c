@@ -195,7 +195,21 @@ json_t *core_info(struct core *core)
                      drain_is_enabled());
 }
 
+void core_announce_reload(struct core *core)
+{
+    list_each (link, &core->sessions)
+        gate_announce_change(container_of(link, struct session, link));
+}
+
+static void close_gates(struct core *core)
+{
+    core->gates.closed = true;
+    list_each (link, &core->sessions)
+        gate_close(container_of(link, struct session, link));
+}
+
 struct wind_down {
+    struct core *core;
     size_t waiting;
     void (*on_done)(void *context);
     void *context;
@@ -206,6 +220,7 @@ static void count_down(void *context)
     struct wind_down *wind_down = context;
     if (--wind_down->waiting)
         return;
+    close_gates(wind_down->core);
     wind_down->on_done(wind_down->context);
     free(wind_down);
 }
@@ -225,7 +240,7 @@ void core_wind_down(struct core *core, enum core_farewell farewell, void (*on_do
                                       [CORE_HOST_GOES_DOWN] = GOAL_STOP};
     enum reason reason = farewell == CORE_HOST_GOES_DOWN ? REASON_HOST_REBOOT : REASON_REQUESTED;
     struct wind_down *wind_down = memory_alloc(sizeof(*wind_down));
-    *wind_down = (struct wind_down){1, on_done, context};
+    *wind_down = (struct wind_down){core, 1, on_done, context};
     core->winding_down = true;
     list_each (link, &core->sessions) {
         struct session *session = container_of(link, struct session, link);

@@ -15,6 +15,7 @@ struct job {
     struct launch_lane *lane;
     enum launch_type type;
     struct buffer request;
+    int socket_fd;
     struct launch_callback callback;
     struct link *reply;
     struct launch_outcome outcome;
@@ -35,6 +36,7 @@ static void finish(void *context)
         job->callback.on_done(job->callback.context, &job->outcome, job->failed ? &job->err : NULL);
     link_close(job->outcome.init_link);
     fd_close(&job->outcome.fd);
+    fd_close(&job->socket_fd);
     buffer_free(&job->request);
     free(job);
 }
@@ -77,10 +79,13 @@ static void run_waiting(struct launch_lane *lane)
         struct job *job = container_of(list_shift(&lane->waiting), struct job, link);
         struct launch_queue *queue = job->queue;
         lane->running++;
-        int fd = link_open_pair(queue->loop, job->type == LAUNCH_RELOAD ? &with_fds : &plain, job,
-                                &job->reply);
+        bool gives_fd = job->type == LAUNCH_RELOAD || job->type == LAUNCH_DIVERT;
+        int fd = link_open_pair(queue->loop, gives_fd ? &with_fds : &plain, job, &job->reply);
         if (fd >= 0) {
-            link_send(queue->link, &job->request, &(struct wire_fds){{fd}, 1});
+            struct wire_fds fds = {{fd}, 1};
+            if (job->socket_fd >= 0)
+                wire_fds_add(&fds, take_fd(&job->socket_fd));
+            link_send(queue->link, &job->request, &fds);
             continue;
         }
         job->failed = true;
@@ -106,6 +111,7 @@ void launch_request(struct launch_queue *queue, struct launch_order order,
     job->type = order.type;
     job->callback = callback;
     job->outcome.fd = -1;
+    job->socket_fd = order.socket_fd ? take_fd(order.socket_fd) : -1;
     wire_begin(&job->request, order.type, 0);
     if (order.id)
         wire_put_string(&job->request, order.id);

@@ -43,6 +43,7 @@ struct launch_order {
     const struct view *view;
     const char *snapshot;
     const char *const *images; /* Ends with NULL. */
+    int *socket_fd;            /* Taken. */
 };
 
 /* `callback.on_done` may be NULL. */

@@ -10,6 +10,7 @@
 #include "hutch/store/store.h"
 #include "images/settings.h"
 #include "launch.h"
+#include "network/gate.h"
 #include "sessions/spec.h"
 #include "templates/templates.h"
 
@@ -41,6 +42,7 @@ struct core {
     struct providers providers;
     bool approves_tools; /* As soon as they pass their checks. */
     struct images images;
+    struct gates gates;
 
     struct list sessions; /* All that have not ended, oldest first. */
     struct map sessions_by_key;

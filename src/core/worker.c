@@ -109,6 +109,7 @@ static int prepare_spawn(struct worker *worker, const struct worker_options *opt
                          struct error *err)
 {
     const struct session_spec *spec = &worker->session->spec;
+    json_auto_t *gate_env = options->runs_programs ? gate_variables(worker->session) : NULL;
     auto_buffer struct buffer program = {0};
     program_put(&program,
                 &(struct program){.user = options->user ? options->user : spec->user,
@@ -116,6 +117,7 @@ static int prepare_spawn(struct worker *worker, const struct worker_options *opt
                                   .image_env = options->runs_programs
                                                    ? fields_get(spec->image_facts, "env")
                                                    : NULL,
+                                  .gate_env = gate_env,
                                   .session_env = options->runs_programs ? spec->env : NULL,
                                   .refuses_root = !spec->allow_root && !options->is_set_up});
     bool in_file = program.size > WIRE_MAX_DATA_BYTES;

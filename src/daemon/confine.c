@@ -39,8 +39,8 @@ static const char allowed[] =
     "brk clock_getres clock_gettime clock_nanosleep exit exit_group futex getegid geteuid getgid "
     "getpid getrandom getrlimit getrusage gettid gettimeofday getuid madvise mmap mprotect mremap "
     "munmap nanosleep prctl prlimit64 restart_syscall rseq rt_sigaction rt_sigprocmask "
-    "rt_sigreturn sched_getaffinity sched_yield set_robust_list sigaltstack sysinfo tgkill time "
-    "uname wait4 "
+    "rt_sigreturn sched_getaffinity sched_yield set_robust_list setitimer sigaltstack sysinfo "
+    "tgkill time uname wait4 "
     /* Sockets and events */
     "accept accept4 connect epoll_create1 epoll_ctl epoll_pwait epoll_wait eventfd2 getpeername "
     "getsockname getsockopt poll ppoll recvfrom recvmsg sendmsg sendto setsockopt shutdown "
@@ -88,7 +88,7 @@ static int show_resolver(int root_fd)
     return 0;
 }
 
-static int enter_view(bool network, struct cgroup_layout *cgroups)
+static int enter_view(struct cgroup_layout *cgroups)
 {
     static const char *const options[] = {"mode", "755", "size", "64k", NULL};
     static const char *const names[HIERARCHY_COUNT] = {"unified", "memory", "pids", "cpu"};
@@ -104,7 +104,7 @@ static int enter_view(bool network, struct cgroup_layout *cgroups)
         rc = show(mounts_clone(listed[i], read_only), root_fd, listed[i]);
     if (rc == 0)
         rc = show(mounts_make("proc", NULL, read_only), root_fd, "proc");
-    if (rc == 0 && network)
+    if (rc == 0)
         rc = show_resolver(root_fd);
     for (int at = 0; at < HIERARCHY_COUNT && rc == 0; at++) {
         rc = show(mounts_clone(cgroups->top[at], read_only), root_fd, names[at]);
@@ -147,7 +147,7 @@ static int allow_network(scmp_filter_ctx filter)
     return rc;
 }
 
-static int load_filter(bool network)
+static int load_filter(void)
 {
     scmp_filter_ctx filter = syscalls_begin();
     int rc = filter ? syscalls_add(filter, SCMP_ACT_ALLOW, allowed) : -ENOMEM;
@@ -156,7 +156,7 @@ static int load_filter(bool network)
     if (rc == 0)
         rc = seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(socket), 1,
                               SCMP_A0(SCMP_CMP_EQ, AF_UNIX));
-    if (rc == 0 && network)
+    if (rc == 0)
         rc = allow_network(filter);
     if (rc == 0)
         rc = seccomp_load(filter);
@@ -170,13 +170,13 @@ int confine_loop(struct identity identity, bool network, struct cgroup_layout *c
     int rc = network ? http_client_load(err) : 0;
     if (rc < 0)
         return rc;
-    rc = enter_view(network, cgroups);
+    rc = enter_view(cgroups);
     if (rc < 0)
         return error_set(err, rc, "make the loop's mount namespace");
     rc = drop_root(identity);
     if (rc < 0)
         return error_set(err, rc, "drop root");
     (void)umask(077);
-    rc = load_filter(network);
+    rc = load_filter();
     return rc < 0 ? error_set(err, rc, "load the loop's seccomp filter") : 0;
 }

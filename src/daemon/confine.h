@@ -17,7 +17,7 @@ struct identity {
 struct identity confine_identity(void);
 
 /* Call in the state directory, before there is any thread. Afterwards the working directory is a
- * view of it with only the loop's part writable, and `cgroups` names read-only views. With
- * `network` it can still look names up and connect to them, and has libcurl for that. */
+ * view of it with only the loop's part writable, and `cgroups` names read-only views. It can
+ * still look names up and connect to them. With `network` it has libcurl too. */
 int confine_loop(struct identity identity, bool network, struct cgroup_layout *cgroups,
                  struct error *err);

@@ -83,7 +83,7 @@ static json_t *adopt_config(struct daemon *daemon, const json_t *config)
 {
     json_t *keys = list_fixed_changes(daemon, config);
     renew_tls(daemon, config, keys);
-    /* The loop was confined with no network. */
+    /* The loop was confined without libcurl. */
     if (config_files_need_network(config) && !config_files_need_network(daemon->config))
         (void)json_array_append_new(keys, json_string("jwks_url"));
     json_t *reply = json_pack("{so sO}", "needs_restart", keys, "warnings",
@@ -91,6 +91,7 @@ static json_t *adopt_config(struct daemon *daemon, const json_t *config)
     core_configure(daemon->rest.core, config);
     log_info("the configuration is reloaded");
     apply_config(daemon, config);
+    core_announce_reload(daemon->rest.core);
     return reply;
 }
 

@@ -2,6 +2,7 @@
 
 #include "cgroup.h"
 #include "disk.h"
+#include "divert.h"
 #include "host_image.h"
 #include "hutch/base/fd.h"
 #include "hutch/base/log.h"
@@ -40,6 +41,7 @@ struct job {
     const char *snapshot; /* NULL for none. */
     const char *image;
     int reply_fd;
+    int socket_fd; /* A second descriptor that came with the request, or -1. */
 };
 
 static int resume(const struct job *job, struct error *err)
@@ -145,20 +147,33 @@ static int discard_image(const struct job *job, struct error *err)
     return answer(job, images_remove(job->image, err));
 }
 
+static int answer_with(const struct job *job, int fd)
+{
+    auto_buffer struct buffer message = {0};
+    wire_begin(&message, WIRE_OK, 0);
+    (void)wire_send(job->reply_fd, &message, &(struct wire_fds){{fd}, 1});
+    return 0;
+}
+
+static int divert(const struct job *job, struct error *err)
+{
+    uid_t root_id = 0;
+    int rc = cgroup_find_root_id(job->launcher->kit.cgroups, job->id, &root_id);
+    if (rc < 0)
+        return error_set(err, rc, "find the session's ids");
+    int link_fd = divert_connections(job->socket_fd, root_id, err);
+    return link_fd < 0 ? link_fd : answer_with(job, link_fd);
+}
+
 static int reload(const struct job *job, struct error *err)
 {
     const struct launcher_options *options = job->launcher->options;
-    struct wire_fds fds = {.count = 1};
+    int config_fd = -1;
     uint64_t memory_mb = 0;
-    int rc = options->reload(options->context, &fds.fd[0], &memory_mb, err);
+    int rc = options->reload(options->context, &config_fd, &memory_mb, err);
     if (rc == 0)
         rc = cgroup_tree_cap(options->cgroups, memory_mb, err);
-    if (rc < 0)
-        return rc;
-    auto_buffer struct buffer message = {0};
-    wire_begin(&message, WIRE_OK, 0);
-    (void)wire_send(job->reply_fd, &message, &fds);
-    return 0;
+    return rc < 0 ? rc : answer_with(job, config_fd);
 }
 
 enum {
@@ -191,6 +206,7 @@ static const struct {
     {LAUNCH_DISCARD, HAS_SNAPSHOT, discard},
     {LAUNCH_KEEP_IMAGE, HAS_ID | HAS_IMAGE, keep_image},
     {LAUNCH_DISCARD_IMAGE, HAS_IMAGE, discard_image},
+    {LAUNCH_DIVERT, HAS_ID, divert},
 };
 
 static bool read_fields(struct job *job, struct wire_reader *request, unsigned fields)
@@ -235,7 +251,8 @@ __attribute__((noreturn)) static void be_job(const struct launcher *launcher, in
     struct wire_fds fds = {0};
     /* The loop must see the socket close when the launcher dies, whatever its jobs do. */
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != launcher_pid ||
-        wire_receive(socket_fd, space, &request, &fds) < 0 || fds.count != 1)
+        wire_receive(socket_fd, space, &request, &fds) < 0 ||
+        fds.count != (request.type == LAUNCH_DIVERT ? 2 : 1))
         _exit(EXIT_FAILURE);
     (void)close(socket_fd);
     (void)prctl(PR_SET_PDEATHSIG, 0);
@@ -244,6 +261,7 @@ __attribute__((noreturn)) static void be_job(const struct launcher *launcher, in
     struct error err;
     struct view view;
     struct job job = {.launcher = launcher, .view = &view, .reply_fd = fds.fd[0]};
+    job.socket_fd = fds.count == 2 ? fds.fd[1] : -1;
     int rc = run_job(&job, &request, &err);
     if (rc < 0)
         report_failure(job.reply_fd, rc, &err);

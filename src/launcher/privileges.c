@@ -25,6 +25,7 @@ static const struct {
     {CAP_FOWNER, "CAP_FOWNER"},
     {CAP_FSETID, "CAP_FSETID"},
     {CAP_SETFCAP, "CAP_SETFCAP"},
+    {CAP_NET_ADMIN, "CAP_NET_ADMIN"}, /* A gate's routes and socket map. */
 };
 
 const char *privileges_missing(void)

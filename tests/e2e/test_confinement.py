@@ -207,7 +207,7 @@ def test_the_launcher_keeps_few_capabilities_and_nothing_for_a_session(daemon, a
     before = os.listdir(proc / "fd"), (proc / "mountinfo").read_text()
     api.create().sh("true")
     assert (os.listdir(proc / "fd"), (proc / "mountinfo").read_text()) == before
-    assert bin(int(fields_of((proc / "status").read_text())["CapBnd"], 16)).count("1") == 10
+    assert bin(int(fields_of((proc / "status").read_text())["CapBnd"], 16)).count("1") == 11
 
 
 def test_names_stay_text_in_the_log_and_in_replies(own_daemon):

@@ -32,6 +32,8 @@ int core_open(const struct core_options *options, struct core **core, struct err
 
 /* Takes the settings from a checked configuration. Existing sessions keep theirs. */
 void core_configure(struct core *core, const json_t *config);
+/* Once all of the daemon has the new configuration: tells those who serve the sessions' gates. */
+void core_announce_reload(struct core *core);
 
 /* Has the launcher read the configuration again. The callback borrows a file that holds it. */
 void core_reload(struct core *core,

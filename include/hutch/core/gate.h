@@ -6,35 +6,43 @@
 #pragma once
 
 #include "hutch/core/session.h"
+#include "hutch/wire/gate.h"
 
 #include <netinet/in.h>
 
-/* On 127.0.0.1 in the session. */
-enum { GATE_PROXY_PORT = 9111, GATE_BROKER_PORT = 9112 };
-
-enum gate_door {
-    GATE_PROXY,
-    /* TCP to any other address. getsockname() on what it accepts gives the destination. */
-    GATE_TRANSPARENT,
-    GATE_DNS, /* UDP */
-    GATE_DNS_TCP,
-    GATE_BROKER,
-    GATE_DOOR_COUNT,
-};
-
 struct gate_server {
     /* Borrows the doors, which do not block, until `close`, and holds the session as long. Each
-     * door has one server. Gives its state for this session. */
+     * door has one server, whose watch on it must not keep the loop running. Gives its state for
+     * this session. */
     void *(*open)(void *context, struct session *session, const int doors[GATE_DOOR_COUNT]);
     /* The session's rules have changed, or the configuration has been reloaded. May be NULL. */
     void (*on_change)(void *state);
     /* The session is stopping, or the daemon exiting. The doors are closed once this returns. */
     void (*close)(void *state);
     void *context;
+    /* Adds strings to the variables of something that is about to run in a session with a rule or
+     * a grant. They lie over the image's and beneath the session's own. The session may be stopped.
+     * May be NULL. */
+    void (*add_variables)(void *context, const struct session *session, json_t *variables);
 };
 
 /* Call before the loop runs. The server is copied. */
 void gate_add_server(struct core *core, const struct gate_server *server);
 
+/* The only safe way to accept at a door, since init has it too and could make it block. Gives a
+ * socket that does not block, or -errno. */
+int gate_accept(struct session *session, int door_fd);
+
 /* For the hint of a command that is running: "example.org:443", and a few words on why. */
 void gate_note_denial(struct session *session, const char *destination, const char *reason);
+
+/* Whether an address is of the range that stands for names, and so must never be dialled. */
+bool gate_is_stand_in(struct in_addr address);
+
+/* The name, in lower case and with no last dot, for which the session was given that address. NULL
+ * if there is none, or it is forgotten. Good until the loop's next turn. It was allowed then, and
+ * must be checked again. */
+const char *gate_name_of(const struct session *session, struct in_addr address);
+
+/* The other way, for a name of at most 253 bytes. -ENOSPC once the range is used up. */
+int gate_address_for(struct session *session, const char *name, struct in_addr *address);

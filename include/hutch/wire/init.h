@@ -55,7 +55,7 @@ enum init_fd {
 #define INIT_CAPABILITIES (ROOT_CAPABILITIES | 1U << CAP_SETPCAP | 1U << CAP_SYS_ADMIN)
 
 enum init_type {
-    INIT_HELLO = WIRE_FIRST_TYPE, /* u32 version */
+    INIT_HELLO = WIRE_FIRST_TYPE, /* u32 version, and perhaps u32 whether it holds a gate */
     /* A spawn_request. The answer is a process_report. If the id is known, nothing is started and
      * the request is taken to be about that process. */
     INIT_SPAWN,
@@ -92,6 +92,11 @@ enum init_type {
      * failed to get ready, with string name, string failure, and bytes from its output's end. */
     INIT_START_SERVICES,
     INIT_SERVICES, /* The answer is u32 count, and that many service_reports. */
+    /* A message socket, to which the doors and then a file for the loop's use are sent, with a
+     * WIRE_OK. They are made the first time. The answer is u32 whether the gate is complete. */
+    INIT_OPEN_GATE,
+    /* The link from LAUNCH_DIVERT, to hold. With none, a gate that is not complete is closed. */
+    INIT_COMPLETE_GATE,
 };
 
 #define INIT_WAIT_FOREVER UINT64_MAX

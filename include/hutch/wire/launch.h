@@ -36,6 +36,9 @@ enum launch_type {
      * there is one of that id, it stays as it is. */
     LAUNCH_KEEP_IMAGE,
     LAUNCH_DISCARD_IMAGE, /* string image. It may be missing. */
+    /* string id, and as a second descriptor the session's GATE_TRANSPARENT door. WIRE_OK brings a
+     * link: while that is open, the session's TCP connections to the outside arrive at the door. */
+    LAUNCH_DIVERT,
 };
 
 enum {

@@ -339,7 +339,7 @@ int command_start(struct session *session, const struct command_request *request
     request_make_id(request, made->id);
     made->trail = trail_new(session, request->actor,
                             made->outcome.settings.is_cell ? TRAIL_CODE : TRAIL_EXEC, made->id);
-    made->program = program_hold(&session->spec);
+    made->program = program_hold(session);
     *command = take_ptr(&made);
     work_sized(session->core->loop, request->size_bytes, prepare, on_prepared, *command);
     return 0;

@@ -1,5 +1,6 @@
 #include "program.h"
 
+#include "../sessions/record.h"
 #include "hutch/base/memory.h"
 #include "hutch/wire/message.h"
 
@@ -39,7 +40,8 @@ static bool is_in_any(json_t *const *layers, size_t count, const char *name)
 
 static void put_environment(struct buffer *message, const struct program *program)
 {
-    json_t *const layers[] = {program->image_env, program->session_env, program->call_env};
+    json_t *const layers[] = {program->image_env, program->gate_env, program->session_env,
+                              program->call_env};
     auto_buffer struct buffer list = {0};
     uint32_t count = 0;
     for (size_t i = 0; i < count_built_in(program); i++)
@@ -62,15 +64,18 @@ json_t *program_session_variables(const struct program *program)
         (void)json_object_set_new(variables, host_variables[i][0],
                                   json_string(host_variables[i][1]));
     (void)json_object_update(variables, program->image_env);
+    (void)json_object_update(variables, program->gate_env);
     (void)json_object_update(variables, program->session_env);
     return variables;
 }
 
-struct program program_hold(const struct session_spec *spec)
+struct program program_hold(const struct session *session)
 {
+    const struct session_spec *spec = &session->spec;
     return (struct program){.user = memory_strdup(spec->user),
                             .workdir = memory_strdup(spec->workdir),
                             .image_env = json_incref(fields_get(spec->image_facts, "env")),
+                            .gate_env = gate_variables(session),
                             .session_env = json_incref(spec->env),
                             .refuses_root = !spec->allow_root};
 }
@@ -78,6 +83,7 @@ struct program program_hold(const struct session_spec *spec)
 void program_release(struct program *program)
 {
     json_decref(program->image_env);
+    json_decref(program->gate_env);
     json_decref(program->session_env);
     free((char *)program->user);
     free((char *)program->workdir);

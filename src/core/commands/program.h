@@ -3,6 +3,7 @@
 
 #include "../sessions/spec.h"
 #include "hutch/base/buffer.h"
+#include "hutch/core/session.h"
 
 #include <jansson.h>
 
@@ -15,13 +16,14 @@ struct program {
     const json_t *argv;
     /* Laid over each other in this order. In the call's, null unsets one. */
     json_t *image_env; /* NULL for those of `host`. */
+    json_t *gate_env;
     json_t *session_env;
     json_t *call_env;
     bool refuses_root;
 };
 
 /* The session's part, as copies that the thread pool may read, until program_release(). */
-struct program program_hold(const struct session_spec *spec);
+struct program program_hold(const struct session *session);
 void program_release(struct program *program);
 
 /* The variables that it has without the call's, as an object. */

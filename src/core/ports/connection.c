@@ -1,4 +1,4 @@
-/* The loop can make no TCP socket, so the session's init makes each one, in the session's network.
+/* The loop cannot enter a session's network, so the session's init makes each socket there.
  * Init may keep a copy and change its flags, so no call here relies on them in order not to block.
  */
 #include "hutch/core/ports.h"
@@ -7,6 +7,7 @@
 #include "hutch/base/fd.h"
 #include "hutch/base/log.h"
 #include "hutch/base/memory.h"
+#include "hutch/base/socket.h"
 
 #include <errno.h>
 #include <netinet/in.h>
@@ -44,14 +45,6 @@ static void release(struct port_connection *connection)
     free(connection);
 }
 
-/* With SO_LINGER set, close() would wait for the session to read. */
-static void close_at_once(int *fd)
-{
-    if (*fd >= 0)
-        (void)setsockopt(*fd, SOL_SOCKET, SO_LINGER, &(struct linger){0}, sizeof(struct linger));
-    fd_close(fd);
-}
-
 static void on_poll_closed(uv_handle_t *poll)
 {
     free(poll);
@@ -61,7 +54,7 @@ static void drop_socket(struct port_connection *connection)
 {
     if (connection->poll)
         uv_close(take_ptr(&connection->poll), on_poll_closed);
-    close_at_once(&connection->fd);
+    socket_close_at_once(&connection->fd);
 }
 
 static void settle(struct port_connection *connection, const struct error *err)
@@ -104,12 +97,6 @@ static void try_next(struct port_connection *connection, int rc)
     settle(connection, &err);
 }
 
-static int socket_option(int fd, int name)
-{
-    int value = 0;
-    return getsockopt(fd, SOL_SOCKET, name, &value, &(socklen_t){sizeof(value)}) < 0 ? -1 : value;
-}
-
 static void on_connected(uv_poll_t *poll, int status, int events)
 {
     (void)status;
@@ -136,7 +123,7 @@ static int receive_socket(int channel_fd, int family)
         socket_option(fds.fd[0], SO_PROTOCOL) == IPPROTO_TCP)
         return fds.fd[0];
     while (fds.count)
-        close_at_once(&fds.fd[--fds.count]);
+        socket_close_at_once(&fds.fd[--fds.count]);
     return rc == -EMFILE ? rc : -EBADMSG;
 }
 

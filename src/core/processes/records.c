@@ -159,7 +159,7 @@ int process_start(struct session *session, const struct command_request *request
     start->session = session_hold(session);
     start->callback = callback;
     start->fields = json_incref(request->fields);
-    start->program = program_hold(&session->spec);
+    start->program = program_hold(session);
     start->flags = SPAWN_LISTED | SPAWN_ANSWER_AT_START |
                    (request->only_follow ? SPAWN_ONLY_KNOWN : 0) |
                    (fields_boolean(request->fields, "open_stdin", false) ? SPAWN_OPEN_INPUT : 0);

@@ -115,7 +115,7 @@ struct services_start *services_start(struct session *session,
     start->context = context;
     start->services = json_incref(session->spec.services);
     start->template_env = json_incref(session->spec.service_env);
-    start->program = program_hold(&session->spec);
+    start->program = program_hold(session);
     /* Not by lifecycle_use(), which would queue behind the wish that waits for this. */
     session->users += start->is_awaited;
     work_start(session->core->loop, pack, on_packed, start);

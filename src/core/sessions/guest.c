@@ -32,6 +32,8 @@ static void on_greeting(struct guest *guest, struct wire_reader *message)
     guest->greeted = message->type == INIT_HELLO && version >= 1 && version <= INIT_VERSION;
     if (!guest->greeted)
         guest->on_lost(guest, "its init speaks a protocol that this daemon does not");
+    else if (message->left && wire_get_u32(message))
+        guest->on_gate_found(guest);
 }
 
 static void on_message(void *context, struct wire_reader *message, struct wire_fds *fds)

@@ -16,6 +16,8 @@ struct guest {
     struct list calls;
     /* Must lead to guest_close(). */
     void (*on_lost)(struct guest *guest, const char *cause);
+    /* The init that guest_connect() reached holds a gate. */
+    void (*on_gate_found)(struct guest *guest);
 };
 
 void guest_init(struct guest *guest, void (*on_lost)(struct guest *guest, const char *cause));

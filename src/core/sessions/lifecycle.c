@@ -98,6 +98,8 @@ static int admit(struct session *session, const struct wish *wish, struct error 
     bool is_helper = !session->tenant[0];
     int rc = session->phase == PHASE_NEW && !is_helper ? admission_check_new(session->core, err)
                                                        : admission_check(session->core, err);
+    if (rc == 0 && gate_is_needed(&session->spec))
+        rc = admission_check_gate(session->core, err);
     if (rc == 0)
         rc = quota_admit(session, &session->spec.limits, err);
     if (rc < 0 && !is_helper)
@@ -188,8 +190,21 @@ static int commit_patch(struct session *session, struct queued_wish *queued, str
     if (rc == 0)
         session_audit(session, queued->wish.actor, "session.updated",
                       describe_patch(session, queued->wish.patch));
+    if (rc == 0)
+        gate_announce_change(session);
     expiry_schedule(session);
     return rc;
+}
+
+/* The patch is looked at anew once the gate is open. */
+static int begin_gate(struct session *session, struct queued_wish *queued, struct error *err)
+{
+    spec_free(&queued->patched);
+    int rc = admission_check_gate(session->core, err);
+    if (rc < 0)
+        return rc;
+    transition_open_gate(session);
+    return 1;
 }
 
 static int step_to_patched(struct session *session, struct queued_wish *queued, struct error *err)
@@ -201,6 +216,8 @@ static int step_to_patched(struct session *session, struct queued_wish *queued, 
         templates_defaults(session->core, session->spec.template);
     queued->patched = spec_patch(&session->spec, &defaults, queued->wish.patch);
     rc = spec_check_size(&queued->patched, err);
+    if (rc == 0 && is_up(session) && gate_is_needed(&queued->patched) && !gate_is_open(session))
+        return begin_gate(session, queued, err);
     if (rc == 0 && is_up(session))
         rc = quota_admit(session, &queued->patched.limits, err);
     if (rc < 0 || !is_up(session) || !json_object_get(queued->wish.patch, "limits"))

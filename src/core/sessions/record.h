@@ -79,6 +79,7 @@ struct session {
     bool asking_if_idle;
     uv_timer_t *timer;
     struct guest guest;
+    struct gate *gate; /* NULL if it has none. */
 };
 
 /* Each makes a session with one holder that is in no table. The first takes the spec. Safe on the

@@ -11,6 +11,8 @@
 
 /* How long init gets, past the grace, to say that all is over. */
 enum { TERMINATE_SLACK_MS = 3000 };
+/* And to do its part for a gate. The launcher's part may wait behind many starts. */
+enum { GATE_WAIT_MS = 60000 };
 
 /* A session that is being reset keeps its place, since it must run again. */
 static bool is_resident(const struct session *session)
@@ -122,6 +124,7 @@ static void tear_down(struct session *session)
                                                 .cpu_ms = usage.cpu_ms};
     }
     session->terminated = false;
+    gate_close(session);
     (void)uv_timer_stop(session->timer);
     launch(session,
            (struct launch_order){session->phase == PHASE_ENDING ? LAUNCH_REMOVE : LAUNCH_STOP},
@@ -204,7 +207,27 @@ static void on_guest_lost(struct guest *guest, const char *cause)
     guest_close(guest, &err);
 }
 
-static void on_started(void *context, struct launch_outcome *outcome, const struct error *err)
+static void on_gate_overdue(uv_timer_t *timer)
+{
+    struct session *session = timer->data;
+    on_guest_lost(&session->guest, "its init does not answer");
+}
+
+static void open_gate(struct session *session,
+                      void (*on_done)(void *context, const struct error *err))
+{
+    (void)uv_timer_start(session->timer, on_gate_overdue, GATE_WAIT_MS, 0);
+    gate_open(session, on_done, session);
+}
+
+static void on_gate_found(struct guest *guest)
+{
+    struct session *session = container_of(guest, struct session, guest);
+    if (!session->gate && !session->core->gates.closed)
+        gate_open(session, NULL, NULL);
+}
+
+static void on_started(void *context, const struct error *err)
 {
     struct session *session = context;
     if (err) {
@@ -217,13 +240,23 @@ static void on_started(void *context, struct launch_outcome *outcome, const stru
     }
     metrics_observe(session->core, METRIC_START_DURATION, "", "",
                     clock_monotonic_us() - session->admitted_us);
-    guest_adopt(&session->guest, take_ptr(&outcome->init_link));
     set_state(session, STATE_RUNNING, REASON_NONE);
     session_touch(session);
     set_phase(session, PHASE_RUNNING);
     session_save_or_log(session);
     announce(session, "session.resumed", REASON_NONE);
     wishes_settle(session);
+}
+
+static void on_launched(void *context, struct launch_outcome *outcome, const struct error *err)
+{
+    struct session *session = context;
+    if (!err)
+        guest_adopt(&session->guest, take_ptr(&outcome->init_link));
+    if (!err && gate_is_needed(&session->spec))
+        open_gate(session, on_started);
+    else
+        on_started(session, err);
 }
 
 void transition_start(struct session *session, const char *snapshot)
@@ -237,7 +270,7 @@ void transition_start(struct session *session, const char *snapshot)
            (struct launch_order){is_new ? LAUNCH_CREATE : LAUNCH_RESUME,
                                  .limits = &session->spec.limits, .view = &view,
                                  .snapshot = is_new ? snapshot : NULL},
-           on_started);
+           on_launched);
 }
 
 static void note_frozen(struct session *session, bool frozen, enum reason reason)
@@ -287,9 +320,22 @@ void transition_adjust(struct session *session, struct launch_order order, enum 
     launch(session, order, on_adjusted);
 }
 
+static void on_gate_opened(void *context, const struct error *err)
+{
+    on_adjusted(context, NULL, err);
+}
+
+void transition_open_gate(struct session *session)
+{
+    session->job = LAUNCH_DIVERT;
+    set_phase(session, PHASE_ADJUSTING);
+    open_gate(session, on_gate_opened);
+}
+
 void lifecycle_begin(struct session *session)
 {
     guest_init(&session->guest, on_guest_lost);
+    session->guest.on_gate_found = on_gate_found;
     session_register(session);
     quota_settle(session, false);
     expiry_open(session);

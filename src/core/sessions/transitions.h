@@ -11,6 +11,9 @@ void transition_start(struct session *session, const char *snapshot);
  * state before decide. The order's id is filled in. The reason is that of a pause. */
 void transition_adjust(struct session *session, struct launch_order order, enum reason reason);
 
+/* Likewise, for a session that is running or paused and whose gate is not open. */
+void transition_open_gate(struct session *session);
+
 /* To PHASE_STOPPING or PHASE_ENDING, and on from there. */
 void transition_leave(struct session *session, enum phase phase, enum reason reason,
                       int64_t grace_ms);

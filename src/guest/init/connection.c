@@ -96,6 +96,7 @@ static int greet(struct init *init, int fd)
     struct buffer hello = {0};
     wire_begin(&hello, INIT_HELLO, 0);
     wire_put_u32(&hello, INIT_VERSION);
+    wire_put_u32(&hello, init->doors.fds.count > 0);
     connection_send(init, &hello);
     return rc;
 }

@@ -6,6 +6,7 @@
 
 #include "cells.h"
 #include "connection.h"
+#include "doors.h"
 #include "hutch/base/list.h"
 #include "hutch/wire/init.h"
 #include "watch.h"
@@ -16,6 +17,7 @@ struct init {
     struct watch children;
     struct connection connection;
     struct cells cells;
+    struct doors doors;
     struct list processes; /* Oldest first. */
     size_t process_count;
     /* These two spare each command its walks over all the records, which are cold in the cache. */

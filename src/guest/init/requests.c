@@ -318,6 +318,21 @@ static int on_services(const struct request *request)
     return 0;
 }
 
+static int on_open_gate(const struct request *request)
+{
+    return request->fds->count == 1
+               ? doors_open(request->init, request->reader->tag, request->fds->fd[0], request->err)
+               : malformed(request);
+}
+
+static int on_complete_gate(const struct request *request)
+{
+    doors_complete(&request->init->doors, request->fds);
+    if (!request->reader->tag)
+        return 0;
+    return request->init->doors.diverts ? acknowledge(request, 0) : malformed(request);
+}
+
 static const struct {
     enum init_type type;
     int (*handle)(const struct request *request);
@@ -342,6 +357,8 @@ static const struct {
     {INIT_CONNECT, on_connect},
     {INIT_START_SERVICES, on_start_services},
     {INIT_SERVICES, on_services},
+    {INIT_OPEN_GATE, on_open_gate},
+    {INIT_COMPLETE_GATE, on_complete_gate},
 };
 
 void requests_handle(struct init *init, struct wire_reader *request, struct wire_fds *fds)
