@@ -78,7 +78,7 @@ $(BUILD)/%.a:
 	@$(AR) qcs $@ $^
 
 $(COMMON): $(call objects,src/base src/wire src/data)
-$(DAEMON): $(call objects,src/launcher src/store src/http src/core src/core/* src/net src/api/*)
+$(DAEMON): $(call objects,src/launcher src/store src/http src/core src/core/* src/net src/net/* src/api/*)
 $(GUEST): $(filter-out %/main.o,$(call objects,src/guest/init src/guest/drivers src/guest/worker))
 
 define link
@@ -135,11 +135,17 @@ test:
 	@set -e; for program in $(UNIT_TESTS); do $$program; done
 	HUTCH_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest tests/e2e -n $(TEST_JOBS) --dist loadfile $(ARGS)
 
-$(BUILD)/vite.tar: $(wildcard tests/e2e/apps/vite/package*.json)
-	@mkdir -p $(BUILD)/vite
-	@cp $^ $(BUILD)/vite
-	cd $(BUILD)/vite && npm ci --ignore-scripts --no-audit --no-fund
-	@tar -C $(BUILD)/vite -cf $@ node_modules
+$(BUILD)/%.tar: tests/e2e/apps/%/package.json tests/e2e/apps/%/package-lock.json
+	@mkdir -p $(BUILD)/$*
+	@cp $^ $(BUILD)/$*
+	cd $(BUILD)/$* && npm ci --ignore-scripts --no-audit --no-fund
+	@tar -C $(BUILD)/$* -cf $@ node_modules
+
+# Debian has no S3 server. Without micromamba, the tests that need one skip.
+MINIO := $(if $(shell command -v micromamba),$(BUILD)/minio/bin/minio)
+$(BUILD)/minio/bin/minio:
+	@rm -rf $(BUILD)/minio
+	micromamba create -q -y -p $(abspath $(BUILD))/minio -c conda-forge minio-server=2025.01.20
 
 # A change to the command alone does not make these again.
 $(BUILD)/images/%.tar: $(wildcard config/images/*) | $(BUILD)/hutch $(DATA)/.copied
@@ -150,7 +156,7 @@ test-apps:
 	@$(PACKAGES) build test programs
 	@command -v npm >/dev/null || $(PACKAGES) npm
 	@$(MAKE) --no-print-directory -j$(JOBS) $(BUILD)/images/office.tar $(BUILD)/images/base.tar \
-		all $(BUILD)/vite.tar
+		all $(BUILD)/vite.tar $(MINIO)
 	HUTCH_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest tests/e2e/apps $(ARGS)
 
 test-sanitized:

@@ -1,10 +1,14 @@
 """Clients of the shared daemon once it has the images that `make test-apps` builds."""
 
+import shutil
+import tempfile
+
 import pytest
 
 from command_line import Hutch
 from harness import BUILD
 from image_store import throwaway_store
+from minio import PROGRAM as MINIO_PROGRAM, Minio
 
 
 @pytest.fixture(scope="session")
@@ -36,3 +40,16 @@ def base_api(api, built_image):
 def office_api(api, built_image):
     built_image("office")
     return api
+
+
+@pytest.fixture
+def minio(scratch):
+    """A running S3 server with no bucket."""
+    if not MINIO_PROGRAM.exists():
+        pytest.skip(f"{MINIO_PROGRAM} is missing: `make test-apps` installs it with micromamba")
+    server = Minio(tempfile.mkdtemp(dir=scratch))
+    try:
+        yield server.start()
+    finally:
+        server.stop()
+        shutil.rmtree(server.directory)
