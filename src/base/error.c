@@ -28,6 +28,16 @@ static const char *const code_names[ERROR_CODE_COUNT] = {
     [ERROR_RATE_LIMITED] = "rate_limited",
 };
 
+static const unsigned statuses[ERROR_CODE_COUNT] = {
+    [ERROR_INTERNAL] = 500,      [ERROR_INVALID_ARGUMENT] = 400, [ERROR_UNAUTHENTICATED] = 401,
+    [ERROR_FORBIDDEN] = 403,     [ERROR_PROTECTED_PATH] = 403,   [ERROR_NOT_FOUND] = 404,
+    [ERROR_NAME_IN_USE] = 409,   [ERROR_SESSION_CRASHED] = 409,  [ERROR_CONFLICT] = 409,
+    [ERROR_SESSION_ENDED] = 410, [ERROR_TOO_LARGE] = 413,        [ERROR_QUOTA_EXCEEDED] = 429,
+    [ERROR_UNSUPPORTED] = 501,   [ERROR_NO_CAPACITY] = 503,      [ERROR_UNAVAILABLE] = 503,
+    [ERROR_DISK_FULL] = 507,     [ERROR_NO_MATCH] = 409,         [ERROR_AMBIGUOUS_MATCH] = 409,
+    [ERROR_BAD_GATEWAY] = 502,   [ERROR_RATE_LIMITED] = 429,
+};
+
 /* The cause is the part worth keeping, so it is the context that gives way when both do not fit. */
 __attribute__((format(printf, 3, 0))) static void describe(struct error *err, const char *cause,
                                                            const char *format, va_list args)
@@ -84,4 +94,9 @@ int error_hint(struct error *err, int rc, const char *format, ...)
 const char *error_code_name(enum error_code code)
 {
     return code_names[code];
+}
+
+unsigned error_code_status(enum error_code code)
+{
+    return statuses[code];
 }

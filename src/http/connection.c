@@ -1,5 +1,6 @@
 #include "connection.h"
 
+#include "door.h"
 #include "hutch/base/memory.h"
 #include "request.h"
 
@@ -87,6 +88,8 @@ static struct http_connection *connection_open(struct http_server *server,
     (void)uv_poll_start(&connection->watcher, UV_DISCONNECT, on_disconnect);
     list_init(&connection->departed_link);
     list_append(&server->connections, &connection->link);
+    connection->context = server->context;
+    connection->abandoned = server->has_doors && !http_door_enter(connection);
     return connection;
 }
 
@@ -104,6 +107,7 @@ static void on_watcher_closed(uv_handle_t *watcher)
 static void connection_close(struct http_connection *connection)
 {
     struct http_server *server = connection->server;
+    http_door_leave(connection);
     list_remove(&connection->link);
     list_remove(&connection->departed_link);
     buffer_free(&connection->target);

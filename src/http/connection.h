@@ -2,6 +2,7 @@
  * libmicrohttpd does not do by itself while the connection waits. */
 #pragma once
 
+#include "hutch/base/map.h"
 #include "hutch/http/server.h"
 #include "linger.h"
 
@@ -28,6 +29,9 @@ struct http_server {
     struct http_lingering lingering;
     void (*on_request)(void *context, struct http_request *request);
     void *context;
+    bool has_doors; /* It has no socket of its own. */
+    struct map doors;
+    uint64_t latest_door;
 };
 
 struct http_connection {
@@ -36,6 +40,9 @@ struct http_connection {
     int fd;
     struct list link;
     struct list departed_link;
+    struct http_door *door; /* May be NULL. */
+    struct list door_link;
+    void *context;                /* For on_request. */
     struct http_request *request; /* The one in progress, or NULL. */
     struct buffer target;         /* Of the latest request, as it was sent. */
     uv_poll_t watcher;

@@ -267,14 +267,14 @@ enum MHD_Result http_request_advance(void *context, struct MHD_Connection *mhd, 
     struct http_request *request = *slot;
     if (!request) {
         struct http_connection *connection = http_connection_of(mhd);
-        if (!connection || server->state != HTTP_SERVING)
+        if (!connection || connection->abandoned || server->state != HTTP_SERVING)
             return MHD_NO;
         *slot = connection->request = request = memory_alloc(sizeof(*request));
         request->loop = server->loop;
         request->connection = connection;
         request->over_tls = server->tls;
         http_head_read(&request->head, mhd, method, buffer_text(&connection->target), version);
-        server->on_request(server->context, request);
+        server->on_request(connection->context, request);
     }
     if (request->connection->abandoned)
         return MHD_NO;

@@ -123,7 +123,7 @@ static void probe_silent_clients(int listen_fd)
                          sizeof(options[i].value));
 }
 
-/* With no `listen_fd`, the TLS listener brings the connections and bounds their number. One that it
+/* With no `listen_fd`, a door or the TLS listener brings and bounds the connections. One that it
  * has closed counts here until the next run, so this limit must not be met first. */
 static struct MHD_Daemon *start_daemon(struct http_server *server, int listen_fd)
 {
@@ -183,12 +183,15 @@ int http_server_start(uv_loop_t *loop, int listen_fd, struct tls_credentials *tl
 {
     auto_free struct http_server *made = memory_alloc(sizeof(*made));
     *made = (struct http_server){.loop = loop, .on_request = on_request, .context = context};
+    made->has_doors = listen_fd < 0;
     list_init(&made->connections);
     list_init(&made->departed);
     list_init(&made->lingering.sockets);
     /* libmicrohttpd does this for the sockets that it accepts, but not for this one. */
-    (void)fcntl(listen_fd, F_SETFD, FD_CLOEXEC);
-    probe_silent_clients(listen_fd);
+    if (!made->has_doors) {
+        (void)fcntl(listen_fd, F_SETFD, FD_CLOEXEC);
+        probe_silent_clients(listen_fd);
+    }
     errno = 0;
     made->daemon = start_daemon(made, tls ? -1 : listen_fd);
     if (!made->daemon)

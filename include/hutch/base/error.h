@@ -50,3 +50,5 @@ int error_hint(struct error *err, int rc, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
 const char *error_code_name(enum error_code code);
+/* As in HTTP. */
+unsigned error_code_status(enum error_code code);

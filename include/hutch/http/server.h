@@ -21,8 +21,8 @@ struct tls_credentials;
 
 enum { HTTP_MAX_CONNECTIONS = 4096, HTTP_IDLE_TIMEOUT_S = 120 };
 
-/* Takes `listen_fd`, a listening TCP or unix socket. SIGPIPE must be ignored. `on_request` runs
- * when the headers have arrived. `tls` is NULL for plain HTTP. */
+/* Takes `listen_fd`, a listening TCP or unix socket, or -1 for a server with doors. SIGPIPE must be
+ * ignored. `on_request` runs when the headers have arrived. `tls` is NULL for plain HTTP. */
 int http_server_start(uv_loop_t *loop, int listen_fd, struct tls_credentials *tls,
                       void (*on_request)(void *context, struct http_request *request),
                       void *context, struct http_server **server, struct error *err);

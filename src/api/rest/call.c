@@ -10,16 +10,6 @@
 
 #include <string.h>
 
-static const unsigned statuses[ERROR_CODE_COUNT] = {
-    [ERROR_INTERNAL] = 500,      [ERROR_INVALID_ARGUMENT] = 400, [ERROR_UNAUTHENTICATED] = 401,
-    [ERROR_FORBIDDEN] = 403,     [ERROR_PROTECTED_PATH] = 403,   [ERROR_NOT_FOUND] = 404,
-    [ERROR_NAME_IN_USE] = 409,   [ERROR_SESSION_CRASHED] = 409,  [ERROR_CONFLICT] = 409,
-    [ERROR_SESSION_ENDED] = 410, [ERROR_TOO_LARGE] = 413,        [ERROR_QUOTA_EXCEEDED] = 429,
-    [ERROR_UNSUPPORTED] = 501,   [ERROR_NO_CAPACITY] = 503,      [ERROR_UNAVAILABLE] = 503,
-    [ERROR_DISK_FULL] = 507,     [ERROR_NO_MATCH] = 409,         [ERROR_AMBIGUOUS_MATCH] = 409,
-    [ERROR_BAD_GATEWAY] = 502,   [ERROR_RATE_LIMITED] = 429,
-};
-
 struct pending_reply {
     struct rest_call *call;
     json_t *body;
@@ -96,7 +86,7 @@ json_t *rest_describe_error(const struct error *err)
 
 unsigned rest_status_of(const struct error *err)
 {
-    return statuses[err->code];
+    return error_code_status(err->code);
 }
 
 void rest_reply_error_as(struct rest_call *call, unsigned status, const struct error *err)

@@ -1,0 +1,13 @@
+/* What the broker serves. */
+#pragma once
+
+#include "hutch/core/session.h"
+#include "hutch/http/server.h"
+
+/* Gets a request with no defect, and answers it exactly once. It borrows the session, which may
+ * stop at any time: the request then sees a hang-up. */
+typedef void broker_handler(struct http_request *request, struct session *session);
+
+/* Each answers the request. The first takes `body`. */
+void broker_reply(struct http_request *request, unsigned status, json_t *body);
+void broker_reply_error(struct http_request *request, const struct error *err);

@@ -1,0 +1,114 @@
+#include "hutch/net/broker.h"
+
+#include "hutch/base/list.h"
+#include "hutch/base/log.h"
+#include "hutch/base/memory.h"
+#include "hutch/core/gate.h"
+#include "hutch/data/text.h"
+#include "hutch/http/door.h"
+#include "paths.h"
+
+#include <string.h>
+
+enum { MAX_CONNECTIONS_PER_SESSION = 64 };
+
+/* By the first segment of the path. */
+static const struct {
+    const char *name;
+    broker_handler *handle;
+} paths[] = {
+    {NULL, NULL},
+};
+
+struct broker {
+    struct http_server *server; /* NULL once it is closed. */
+    struct list callers;
+};
+
+struct caller {
+    struct list link;
+    struct http_door *door;
+};
+
+void broker_reply(struct http_request *request, unsigned status, json_t *body)
+{
+    struct buffer text = {0};
+    text_dump(body, &text);
+    json_decref(body);
+    http_respond(request, status, "application/json", &text);
+}
+
+void broker_reply_error(struct http_request *request, const struct error *err)
+{
+    unsigned status = error_code_status(err->code);
+    if (err->code == ERROR_INTERNAL)
+        log_error("the broker: %s", err->message);
+    if (status == 429 || status == 503)
+        http_add_header(request, "Retry-After", "1");
+    broker_reply(request, status, json_pack("{so}", "error", text_error(err)));
+}
+
+static broker_handler *handler_of(const char *name)
+{
+    for (size_t i = 0; name && paths[i].name; i++)
+        if (strcmp(paths[i].name, name) == 0)
+            return paths[i].handle;
+    return NULL;
+}
+
+static void on_request(void *session, struct http_request *request)
+{
+    struct error err;
+    broker_handler *handle = handler_of(http_segments(request)[0]);
+    if (handle && !http_defect(request)) {
+        handle(request, session);
+        return;
+    }
+    if (http_defect(request))
+        (void)error_refuse(&err, ERROR_INVALID_ARGUMENT, "%s", http_defect(request));
+    else
+        (void)error_refuse(&err, ERROR_NOT_FOUND, "the broker has no such path");
+    broker_reply_error(request, &err);
+}
+
+static void *on_gate_opened(void *context, struct session *session,
+                            const int doors[GATE_DOOR_COUNT])
+{
+    struct broker *broker = context;
+    struct caller *caller = memory_alloc(sizeof(*caller));
+    list_append(&broker->callers, &caller->link);
+    if (broker->server)
+        caller->door = http_door_open(broker->server, doors[GATE_BROKER],
+                                      MAX_CONNECTIONS_PER_SESSION, session);
+    if (broker->server && !caller->door)
+        log_error("the broker cannot watch its socket in the session %s", session_id(session));
+    return caller;
+}
+
+static void on_gate_closed(void *state)
+{
+    auto_free struct caller *caller = state;
+    list_remove(&caller->link);
+    http_door_close(caller->door);
+}
+
+int broker_open(uv_loop_t *loop, struct core *core, struct broker **broker, struct error *err)
+{
+    auto_free struct broker *made = memory_alloc(sizeof(*made));
+    list_init(&made->callers);
+    int rc = http_server_start(loop, -1, NULL, on_request, NULL, &made->server, err);
+    if (rc < 0)
+        return rc;
+    gate_add_server(core, &(struct gate_server){on_gate_opened, NULL, on_gate_closed, made});
+    *broker = take_ptr(&made);
+    return 0;
+}
+
+void broker_close(struct broker *broker)
+{
+    if (!broker)
+        return;
+    list_each (link, &broker->callers)
+        http_door_close(take_ptr(&container_of(link, struct caller, link)->door));
+    http_server_close(take_ptr(&broker->server));
+}
