@@ -181,6 +181,11 @@ int core_check_ready(struct core *core, struct error *err)
 
 json_t *core_info(struct core *core)
 {
+    static const char *const features[] = {
+        "sessions",  "exec",   "run",   "files",     "processes",   "code",
+        "snapshots", "ports",  "links", "templates", "images",      "skills",
+        "services",  "render", "tools", "network",   "credentials", "volumes",
+    };
     const bool *v1 = core->cgroups.v1;
     bool hybrid = v1[HIERARCHY_MEMORY] || v1[HIERARCHY_PIDS] || v1[HIERARCHY_CPU];
     json_t *limits = json_pack(
@@ -188,10 +193,12 @@ json_t *core_info(struct core *core)
         JSON_BODY_MAX_VALUES, "max_output_bytes", COMMAND_MAX_OUTPUT_BYTES, "processes_per_session",
         INIT_MAX_PROCESSES, "log_bytes_per_session", INIT_MAX_LOG_BYTES, "idempotency_s",
         RETRY_KEEP_S, "session_defaults", spec_describe_limits(&core->defaults.limits));
-    return json_pack("{ss so ss s[sssssssss] so so sb}", "version", HUTCH_VERSION, "node",
+    json_t *names = json_array();
+    for (size_t i = 0; i < COUNT_OF(features); i++)
+        (void)json_array_append_new(names, json_string(features[i]));
+    return json_pack("{ss so ss so so so sb}", "version", HUTCH_VERSION, "node",
                      text_string(core->node), "cgroups", hybrid ? "hybrid" : "v2", "features",
-                     "sessions", "exec", "run", "files", "processes", "code", "snapshots", "ports",
-                     "links", "limits", limits, "capacity", admission_describe(core), "draining",
+                     names, "limits", limits, "capacity", admission_describe(core), "draining",
                      drain_is_enabled());
 }
 

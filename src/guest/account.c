@@ -142,10 +142,10 @@ int account_find_in(const struct account_files *files, const char *user, struct 
         copy_text(name, number_min(sizeof(name), (size_t)(colon - user) + 1), user);
     int rc = find_user(files->passwd, !colon ? user : *name ? name : "root", account, err);
     if (rc == 0 && colon && colon[1])
-        return take_group(files->group, colon + 1, account, err);
-    if (rc == 0)
+        rc = take_group(files->group, colon + 1, account, err);
+    else if (rc == 0)
         find_groups(files->group, account);
-    return rc;
+    return rc < 0 && colon ? error_wrap(err, rc, "\"%s\", read as USER:GROUP", user) : rc;
 }
 
 int account_find(const char *user, struct account *account, struct error *err)
