@@ -2626,6 +2626,7 @@ components:
         - const: conflict
           x-statuses: [409]
           description: Something is in the way, or an `Idempotency-Key` was used for another request.
+        - {const: volume_busy, x-statuses: [409], description: Another session has the volume.}
         - const: no_match
           x-statuses: [409]
           description: The text to change is not in the file. The message shows the nearest lines.

@@ -26,6 +26,7 @@ static const char *const code_names[ERROR_CODE_COUNT] = {
     [ERROR_AMBIGUOUS_MATCH] = "ambiguous_match",
     [ERROR_BAD_GATEWAY] = "bad_gateway",
     [ERROR_RATE_LIMITED] = "rate_limited",
+    [ERROR_VOLUME_BUSY] = "volume_busy",
 };
 
 static const unsigned statuses[ERROR_CODE_COUNT] = {
@@ -35,7 +36,7 @@ static const unsigned statuses[ERROR_CODE_COUNT] = {
     [ERROR_SESSION_ENDED] = 410, [ERROR_TOO_LARGE] = 413,        [ERROR_QUOTA_EXCEEDED] = 429,
     [ERROR_UNSUPPORTED] = 501,   [ERROR_NO_CAPACITY] = 503,      [ERROR_UNAVAILABLE] = 503,
     [ERROR_DISK_FULL] = 507,     [ERROR_NO_MATCH] = 409,         [ERROR_AMBIGUOUS_MATCH] = 409,
-    [ERROR_BAD_GATEWAY] = 502,   [ERROR_RATE_LIMITED] = 429,
+    [ERROR_BAD_GATEWAY] = 502,   [ERROR_RATE_LIMITED] = 429,     [ERROR_VOLUME_BUSY] = 409,
 };
 
 /* The cause is the part worth keeping, so it is the context that gives way when both do not fit. */

@@ -18,6 +18,7 @@
 #include "processes/ending.h"
 #include "sessions/lifecycle.h"
 #include "sessions/recovery.h"
+#include "volumes/volumes.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -104,6 +105,7 @@ static void on_housekeeping(uv_timer_t *timer)
         return;
     bool expire = core->housekeeping_ticks++ % TICKS_BETWEEN_EXPIRIES == 0;
     session_save_activity(core, ACTIVITY_SAVES_IN_A_TICK);
+    volumes_keep_house(core);
     enum store_need need = store_take_need(core->store);
     if (need == STORE_NEEDS_NOTHING && !expire)
         return;
@@ -123,6 +125,7 @@ int core_open(const struct core_options *options, struct core **core, struct err
     made->admin_key = digest_of(options->admin_key, strlen(options->admin_key));
     list_init(&made->sessions);
     list_init(&made->visits);
+    list_init(&made->volumes);
     list_init(&made->images.claims);
     (void)gethostname(made->node, sizeof(made->node) - 1);
     core_configure(made, options->config);
@@ -265,6 +268,7 @@ void core_wind_down(struct core *core, enum core_farewell farewell, void (*on_do
 void core_finish(struct core *core)
 {
     session_save_activity(core, SIZE_MAX);
+    volumes_save_use(core);
     audit_finish(core);
     store_close(take_ptr(&core->store));
 }

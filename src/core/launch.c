@@ -97,7 +97,8 @@ static void run_waiting(struct launch_lane *lane)
 
 static size_t lane_of(const struct launch_order *order)
 {
-    if (order->snapshot || order->images || order->type == LAUNCH_RESET)
+    if (order->snapshot || order->images || order->type == LAUNCH_RESET ||
+        order->type == LAUNCH_DISCARD_VOLUME)
         return 2;
     return order->type == LAUNCH_STOP || order->type == LAUNCH_REMOVE;
 }

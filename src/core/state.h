@@ -53,6 +53,10 @@ struct core {
     struct map retry_budgets; /* By tenant. */
     struct list visits;       /* The requests through links that are under way. */
 
+    struct list volumes;
+    struct map volumes_by_key;
+    const struct volume_hooks *volume_hooks; /* May be NULL. */
+
     uv_timer_t housekeeping;
     bool keeping_house;
     unsigned housekeeping_ticks;

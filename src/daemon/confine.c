@@ -92,8 +92,8 @@ static int enter_view(struct cgroup_layout *cgroups)
 {
     static const char *const options[] = {"mode", "755", "size", "64k", NULL};
     static const char *const names[HIERARCHY_COUNT] = {"unified", "memory", "pids", "cpu"};
-    static const char *const listed[] = {STATE_DISKS, STATE_SNAPSHOTS, STATE_ORIGINS, STATE_SOCKETS,
-                                         STATE_IMAGES};
+    static const char *const listed[] = {STATE_DISKS,   STATE_SNAPSHOTS, STATE_ORIGINS,
+                                         STATE_SOCKETS, STATE_IMAGES,    STATE_VOLUMES};
     const unsigned read_only = INERT | MOUNT_ATTR_RDONLY;
     int rc = unshare(CLONE_NEWNS) < 0 ? -errno : mounts_isolate();
     auto_close int root_fd = rc < 0 ? rc : mounts_make("tmpfs", options, INERT);

@@ -96,6 +96,7 @@ int state_dir_prepare(struct identity loop, struct error *err)
         {STATE_SOCKETS, 0750, 0, loop.gid},
         {STATE_SNAPSHOTS, 0750, 0, loop.gid},
         {STATE_ORIGINS, 0750, 0, loop.gid},
+        {STATE_VOLUMES, 0750, 0, loop.gid},
         {STATE_DRAFTS, 0700},
         {STATE_BLANKS, 0700},
         {STATE_IMAGES, 0700},

@@ -4,6 +4,7 @@
 #include "hutch/base/memory.h"
 #include "hutch/base/number.h"
 #include "hutch/base/process.h"
+#include "hutch/launcher/mounts.h"
 #include "hutch/wire/layout.h"
 
 #include <errno.h>
@@ -13,6 +14,7 @@
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/ioctl.h>
+#include <sys/mount.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -110,7 +112,8 @@ int disk_copy(int from_fd, int to_fd, bool to_be_synced)
 
 char *disk_path(const char *id)
 {
-    return memory_format(STATE_DISKS "/%s", id);
+    return memory_format("%s/%s", id_matches(id, VOLUME_ID_PREFIX) ? STATE_VOLUMES : STATE_DISKS,
+                         id);
 }
 
 int disk_create(const char *id, int source_fd, struct error *err)
@@ -159,6 +162,11 @@ int disk_attach(const char *id, struct disk *disk, struct error *err)
     auto_close int image_fd = disk_open_locked(path);
     if (image_fd < 0)
         return error_set(err, image_fd, "open the session's disk");
+    return disk_attach_locked(image_fd, disk, err);
+}
+
+int disk_attach_locked(int image_fd, struct disk *disk, struct error *err)
+{
     auto_close int control_fd = fd_open(AT_FDCWD, "/dev/loop-control", O_RDWR, 0);
     if (control_fd < 0)
         return error_set(err, control_fd, "open /dev/loop-control");
@@ -170,7 +178,29 @@ int disk_attach(const char *id, struct disk *disk, struct error *err)
         return error_hint(
             err, error_set(err, rc, "open %s", disk->device),
             "New loop devices must appear in /dev: in a container, mount the host's.");
-    return rc < 0 ? error_set(err, rc, "attach the session's disk to a loop device") : 0;
+    return rc < 0 ? error_set(err, rc, "attach a disk to a loop device") : 0;
+}
+
+int disk_open_device(const char *id, const char *device)
+{
+    auto_free char *path = disk_path(id);
+    auto_close int fd = fd_open(AT_FDCWD, device, O_RDONLY, 0);
+    struct loop_info64 backing;
+    struct stat image;
+    if (fd < 0 || ioctl(fd, LOOP_GET_STATUS64, &backing) < 0 || stat(path, &image) < 0)
+        return fd < 0 ? fd : -errno;
+    if (backing.lo_inode != image.st_ino || backing.lo_device != image.st_dev)
+        return -ENXIO;
+    return take_fd(&fd);
+}
+
+int disk_mount(const struct disk *disk)
+{
+    const char *const options[] = {"source", disk->device, "noinit_itable",
+                                   NULL,     "discard",    NULL,
+                                   "errors", "remount-ro", "no_prefetch_block_bitmaps",
+                                   NULL,     NULL};
+    return mounts_make("ext4", options, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV);
 }
 
 int disk_release(const char *id, bool remove, struct error *err)
@@ -178,9 +208,9 @@ int disk_release(const char *id, bool remove, struct error *err)
     auto_free char *path = disk_path(id);
     auto_close int fd = disk_open_locked(path);
     if (fd < 0)
-        return fd == -ENOENT ? 0 : error_set(err, fd, "wait for the session's disk");
+        return fd == -ENOENT ? 0 : error_set(err, fd, "wait for the disk %s", id);
     if (remove && unlink(path) < 0)
-        return error_set(err, -errno, "delete the session's disk");
+        return error_set(err, -errno, "delete the disk %s", id);
     return 0;
 }
 

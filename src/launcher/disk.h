@@ -21,6 +21,7 @@ struct disk {
     uid_t root_id;
 };
 
+/* For a session's id or a volume's. */
 char *disk_path(const char *id);
 
 /* An empty filesystem of that size, to copy from. */
@@ -35,6 +36,14 @@ int disk_open_locked(const char *path);
 
 int disk_create(const char *id, int source_fd, struct error *err);
 int disk_attach(const char *id, struct disk *disk, struct error *err);
+int disk_attach_locked(int image_fd, struct disk *disk, struct error *err);
+
+/* Gives -ENXIO if the device does not hold that disk. While it is open it cannot come to hold
+ * another. */
+int disk_open_device(const char *id, const char *device);
+
+/* Returns a mount that is attached nowhere. */
+int disk_mount(const struct disk *disk);
 
 /* Waits until the image is detached, and perhaps deletes it. It may be missing. */
 int disk_release(const char *id, bool remove, struct error *err);

@@ -4,6 +4,7 @@
 #include "hutch/base/memory.h"
 #include "hutch/launcher/mounts.h"
 #include "images.h"
+#include "volume.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -145,6 +146,18 @@ static int attach_draft(const struct root_plan *plan, int root_fd, struct error 
     return rc < 0 ? error_set(err, rc, "mount the directory to unpack the image in") : 0;
 }
 
+static int attach_volume(const struct root_plan *plan, int root_fd, struct error *err)
+{
+    root_act_as(plan->disk->root_id);
+    int rc = make_point(plan, root_fd, VIEW_VOLUME_PATH, S_IFDIR);
+    root_act_as(0);
+    if (rc == 0)
+        return volume_mount(plan, root_fd, err);
+    (void)error_set(err, rc, "make " VIEW_VOLUME_PATH " for the volume");
+    err->code = ERROR_CONFLICT;
+    return rc;
+}
+
 int extras_attach(const struct root_plan *plan, int root_fd, struct error *err)
 {
     const struct view *view = plan->view;
@@ -153,5 +166,7 @@ int extras_attach(const struct root_plan *plan, int root_fd, struct error *err)
         rc = attach_host(plan, root_fd, &view->mounts[i], err);
     if (rc == 0 && view->skill_count)
         rc = attach_skills(plan, root_fd, err);
+    if (rc == 0 && view->volume)
+        rc = attach_volume(plan, root_fd, err);
     return rc == 0 && view->has_draft ? attach_draft(plan, root_fd, err) : rc;
 }

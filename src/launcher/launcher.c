@@ -13,6 +13,7 @@
 #include "privileges.h"
 #include "snapshot.h"
 #include "start.h"
+#include "volume.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -165,6 +166,22 @@ static int divert(const struct job *job, struct error *err)
     return link_fd < 0 ? link_fd : answer_with(job, link_fd);
 }
 
+static int make_volume(const struct job *job, struct error *err)
+{
+    return answer(job, snapshot_make_volume(job->id, job->limits.disk_mb, err));
+}
+
+static int discard_volume(const struct job *job, struct error *err)
+{
+    snapshot_clear_draft(job->id);
+    return answer(job, volume_discard(job->id, err));
+}
+
+static int copy_volume(const struct job *job, struct error *err)
+{
+    return answer(job, snapshot_take_volume(job->id, job->snapshot, err));
+}
+
 static int reload(const struct job *job, struct error *err)
 {
     const struct launcher_options *options = job->launcher->options;
@@ -183,6 +200,7 @@ enum {
     MAY_HAVE_SNAPSHOT = 1 << 3,
     HAS_VIEW = 1 << 4,
     HAS_IMAGE = 1 << 5,
+    OF_VOLUME = 1 << 8, /* The id is a volume's. */
 };
 
 static const struct {
@@ -207,6 +225,10 @@ static const struct {
     {LAUNCH_KEEP_IMAGE, HAS_ID | HAS_IMAGE, keep_image},
     {LAUNCH_DISCARD_IMAGE, HAS_IMAGE, discard_image},
     {LAUNCH_DIVERT, HAS_ID, divert},
+    {LAUNCH_MAKE_VOLUME, HAS_ID | OF_VOLUME | HAS_LIMITS, make_volume},
+    {LAUNCH_DISCARD_VOLUME, HAS_ID | OF_VOLUME, discard_volume},
+    {LAUNCH_COPY_VOLUME, HAS_ID | OF_VOLUME | HAS_SNAPSHOT, copy_volume},
+    {LAUNCH_THAW_VOLUME, HAS_ID | OF_VOLUME, thaw},
 };
 
 static bool read_fields(struct job *job, struct wire_reader *request, unsigned fields)
@@ -221,7 +243,8 @@ static bool read_fields(struct job *job, struct wire_reader *request, unsigned f
         job->image = wire_get_string(request);
     if ((fields & HAS_SNAPSHOT) || ((fields & MAY_HAVE_SNAPSHOT) && request->left))
         job->snapshot = wire_get_string(request);
-    return !request->failed && (!job->id || id_matches(job->id, SESSION_ID_PREFIX)) &&
+    const char *prefix = fields & OF_VOLUME ? VOLUME_ID_PREFIX : SESSION_ID_PREFIX;
+    return !request->failed && (!job->id || id_matches(job->id, prefix)) &&
            (!job->image || id_matches(job->image, IMAGE_ID_PREFIX)) &&
            (!job->snapshot || id_matches(job->snapshot, SNAPSHOT_ID_PREFIX));
 }

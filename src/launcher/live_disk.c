@@ -8,7 +8,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/fs.h>
-#include <linux/loop.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mount.h>
@@ -25,19 +24,12 @@ enum { MAX_UNFROZEN_BYTES = 64 * 1024 * 1024 };
 /* Fields of /sys/block/DEVICE/stat, from 0. */
 enum { STAT_WRITTEN_SECTORS = 6, STAT_IN_FLIGHT = 8 };
 
-/* Mounting the device again reaches the filesystem that the session has. Gives -ENXIO if the device
- * does not hold that session's disk, and while it is open it cannot come to hold another. */
+/* Mounting the device again reaches the filesystem that the session has. */
 static int open_live(const char *id, const char *device)
 {
-    auto_free char *path = disk_path(id);
-    auto_close int device_fd = fd_open(AT_FDCWD, device, O_RDONLY, 0);
-    struct loop_info64 backing;
-    struct stat image;
-    if (device_fd < 0 || ioctl(device_fd, LOOP_GET_STATUS64, &backing) < 0 ||
-        stat(path, &image) < 0)
-        return device_fd < 0 ? device_fd : -errno;
-    if (backing.lo_inode != image.st_ino || backing.lo_device != image.st_dev)
-        return -ENXIO;
+    auto_close int device_fd = disk_open_device(id, device);
+    if (device_fd < 0)
+        return device_fd;
     auto_close int mount_fd = mounts_make("ext4", (const char *const[]){"source", device, NULL},
                                           MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV);
     return mount_fd < 0 ? mount_fd : fd_open(mount_fd, ".", O_RDONLY | O_DIRECTORY, 0);

@@ -51,11 +51,7 @@ void root_act_as(uid_t id)
 
 int root_mount_disk(const struct disk *disk, struct error *err)
 {
-    const char *const options[] = {"source", disk->device, "noinit_itable",
-                                   NULL,     "discard",    NULL,
-                                   "errors", "remount-ro", "no_prefetch_block_bitmaps",
-                                   NULL,     NULL};
-    auto_close int fd = mounts_make("ext4", options, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV);
+    auto_close int fd = disk_mount(disk);
     if (fd < 0)
         return error_set(err, fd, "mount the session's disk");
     if ((mkdirat(fd, "upper", 0755) < 0 && errno != EEXIST) ||

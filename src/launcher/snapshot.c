@@ -5,6 +5,7 @@
 #include "hutch/base/fd.h"
 #include "hutch/base/memory.h"
 #include "live_disk.h"
+#include "volume.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -120,6 +121,25 @@ int snapshot_take_for_fork(const struct cgroup_layout *cgroups, const char *id,
     return rc < 0 ? error_set(err, rc, "copy the session's disk") : 0;
 }
 
+/* It is attached even if nobody has it, so that nobody has to wait for the copy to mount it. */
+int snapshot_take_volume(const char *id, const char *snapshot, struct error *err)
+{
+    struct disk disk;
+    int rc = volume_attach(id, &disk, err);
+    if (rc < 0)
+        return rc;
+    auto_close int mount_fd = disk_mount(&disk);
+    fd_close(&disk.device_fd);
+    auto_draft struct draft draft = open_draft(id, false);
+    struct path note = path_in(STATE_DRAFTS, id, NOTE_SUFFIX);
+    rc = mount_fd < 0 ? mount_fd : draft.fd;
+    if (rc >= 0)
+        rc = live_disk_copy(&(struct live_copy){id, disk.device, note.text, draft.fd, false, -1});
+    if (rc == 0)
+        rc = publish_draft(&draft, STATE_SNAPSHOTS, snapshot);
+    return rc < 0 ? error_set(err, rc, "copy the volume's disk") : 0;
+}
+
 static bool is_unsynced(const struct stat *copy)
 {
     return (copy->st_mode & ALLPERMS) == MODE_UNSYNCED;
@@ -195,16 +215,29 @@ static int open_origin(const char *id, uint32_t size_mb, struct error *err)
                       "Its present files are whole. Reset it to a snapshot instead.");
 }
 
+static int put_copy(const char *id, int source_fd, const char *directory)
+{
+    auto_draft struct draft draft = open_draft(id, true);
+    int rc = draft.fd < 0 ? draft.fd : disk_copy(source_fd, draft.fd, true);
+    return rc < 0 ? rc : publish_draft(&draft, directory, id);
+}
+
+int snapshot_make_volume(const char *id, uint32_t size_mb, struct error *err)
+{
+    auto_close int blank_fd = disk_open_blank(size_mb, err);
+    if (blank_fd < 0)
+        return blank_fd;
+    int rc = put_copy(id, blank_fd, STATE_VOLUMES);
+    return rc < 0 ? error_set(err, rc, "make the volume's disk") : 0;
+}
+
 int snapshot_reset_disk(const char *id, const char *snapshot, uint32_t size_mb, struct error *err)
 {
     auto_close int source_fd =
         snapshot ? open_snapshot(snapshot, err) : open_origin(id, size_mb, err);
     if (source_fd < 0)
         return source_fd;
-    auto_draft struct draft draft = open_draft(id, true);
-    int rc = draft.fd < 0 ? draft.fd : disk_copy(source_fd, draft.fd, true);
-    if (rc == 0)
-        rc = publish_draft(&draft, STATE_DISKS, id);
+    int rc = put_copy(id, source_fd, STATE_DISKS);
     return rc < 0 ? error_set(err, rc, "replace the session's disk") : 0;
 }
 

@@ -26,6 +26,10 @@ int snapshot_make_disk(const char *id, const char *snapshot, uint32_t size_mb, s
 /* If `snapshot` is NULL, the disk becomes what it was made from. */
 int snapshot_reset_disk(const char *id, const char *snapshot, uint32_t size_mb, struct error *err);
 
+/* For these two, and for snapshot_clear_draft(), a volume's id stands where a session's does. */
+int snapshot_make_volume(const char *id, uint32_t size_mb, struct error *err);
+int snapshot_take_volume(const char *id, const char *snapshot, struct error *err);
+
 /* Must come before the disk's removal, since leftovers are found by their disks. */
 void snapshot_forget_origin(const char *id);
 

@@ -76,6 +76,11 @@ static const char *const migrations[] = {
     "  size_bytes INTEGER NOT NULL, created_at_ms INTEGER NOT NULL) STRICT;"
     "CREATE TABLE image_names (name TEXT PRIMARY KEY, digest TEXT NOT NULL) STRICT;"
     "CREATE INDEX snapshots_by_image ON snapshots (image);",
+
+    "CREATE TABLE volumes ("
+    "  id TEXT PRIMARY KEY, tenant TEXT NOT NULL, name TEXT NOT NULL, size_mb INTEGER NOT NULL,"
+    "  ttl_s INTEGER NOT NULL, created_at_ms INTEGER NOT NULL, last_used_at_ms INTEGER NOT NULL,"
+    "  UNIQUE (tenant, name)) STRICT;",
 };
 
 int database_fail(sqlite3 *db, const char *doing, struct error *err)

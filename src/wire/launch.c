@@ -1,6 +1,7 @@
 #include "hutch/wire/launch.h"
 
 #include "hutch/base/id.h"
+#include "hutch/wire/layout.h"
 
 #include <string.h>
 
@@ -64,6 +65,8 @@ void launch_put_view(struct buffer *message, const struct view *view)
 {
     wire_put_string(message, view->image);
     wire_put_u32(message, view->has_draft);
+    wire_put_string(message, view->volume);
+    wire_put_u32(message, view->serves_volume);
     put_mounts(message, view->skills, view->skill_count);
     put_mounts(message, view->mounts, view->mount_count);
 }
@@ -81,13 +84,20 @@ static size_t get_mounts(struct wire_reader *reader, struct view_mount *mounts, 
     return reader->failed ? 0 : count;
 }
 
+static const char *get_optional_id(struct wire_reader *reader, const char *prefix)
+{
+    const char *id = wire_get_string(reader);
+    if (*id && !id_matches(id, prefix))
+        reader->failed = true;
+    return *id ? id : NULL;
+}
+
 void launch_get_view(struct wire_reader *reader, struct view *view)
 {
-    const char *image = wire_get_string(reader);
-    view->image = *image ? image : NULL;
-    if (*image && !id_matches(image, IMAGE_ID_PREFIX))
-        reader->failed = true;
+    view->image = get_optional_id(reader, IMAGE_ID_PREFIX);
     view->has_draft = wire_get_u32(reader);
+    view->volume = get_optional_id(reader, VOLUME_ID_PREFIX);
+    view->serves_volume = wire_get_u32(reader);
     view->skill_count = get_mounts(reader, view->skills, VIEW_MAX_SKILLS, is_file_name);
     view->mount_count = get_mounts(reader, view->mounts, VIEW_MAX_MOUNTS, launch_path_is_plain);
 }

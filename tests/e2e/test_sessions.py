@@ -77,7 +77,7 @@ def test_of_many_creates_with_one_name_one_wins(api):
     ({"template": "other"}, 404, "not_found", "other"),
     ({"image": "other"}, 404, "not_found", "other"),
     ({"network": {"allow": ["https://example.test"]}}, 400, "invalid_argument", "is a URL"),
-    ({"volume": "data"}, 501, "unsupported", "volume"),
+    ({"volume": "a/b"}, 400, "invalid_argument", "volume"),
     ({"snapshot": "absent"}, 404, "not_found", "absent"),
 ])
 def test_a_request_that_cannot_be_honoured_is_refused(api, fields, status, code, words):

@@ -39,6 +39,10 @@ enum launch_type {
     /* string id, and as a second descriptor the session's GATE_TRANSPARENT door. WIRE_OK brings a
      * link: while that is open, the session's TCP connections to the outside arrive at the door. */
     LAUNCH_DIVERT,
+    LAUNCH_MAKE_VOLUME,    /* string volume, limits. An empty one of their disk_mb, synced. */
+    LAUNCH_DISCARD_VOLUME, /* string volume. It may be missing. */
+    LAUNCH_COPY_VOLUME,    /* string volume, string snapshot. As LAUNCH_COPY. */
+    LAUNCH_THAW_VOLUME,    /* string volume */
 };
 
 enum {
@@ -64,6 +68,7 @@ void launch_put_limits(struct buffer *message, const struct limits *limits);
 struct limits launch_get_limits(struct wire_reader *reader);
 
 #define VIEW_SKILLS_PATH "/mnt/skills"
+#define VIEW_VOLUME_PATH "/mnt/user-data"
 #define VIEW_DRAFT_PATH "/mnt/draft"
 #define VIEW_DRAFT_TREE "root"
 
@@ -78,6 +83,8 @@ struct view_mount {
 struct view {
     const char *image; /* An id, or NULL for `host`. */
     bool has_draft;
+    const char *volume; /* An id, or NULL. */
+    bool serves_volume; /* It is a helper, and may write to all of that. */
     size_t skill_count;
     struct view_mount skills[VIEW_MAX_SKILLS]; /* From the hex digits of a digest to a name. */
     size_t mount_count;

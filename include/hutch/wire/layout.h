@@ -10,6 +10,7 @@
 
 #define SESSION_ID_PREFIX "ses"
 #define SNAPSHOT_ID_PREFIX "snap"
+#define VOLUME_ID_PREFIX "vol"
 
 #define STATE_ADMIN_KEY "admin.key"
 #define STATE_API_SOCKET "hutch.sock"
@@ -21,6 +22,7 @@
 #define STATE_BLANKS "blanks"       /* An empty filesystem for each size of disk. */
 #define STATE_SNAPSHOTS "snapshots" /* Copies of disks, which never change. */
 #define STATE_ORIGINS "origins"     /* For a session made from a snapshot, another link to that. */
+#define STATE_VOLUMES "volumes"     /* A file for each volume, named by its id. */
 #define STATE_DRAFTS "drafts"       /* Copies under way. */
 #define STATE_IMAGES "images" /* A tree for each image, and for each helper that unpacks one. */
 #define STATE_SKILLS STATE_LOOP "/skills" /* A directory for each version, named by its digest. */

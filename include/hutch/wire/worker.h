@@ -78,7 +78,11 @@ enum worker_message {
     WORKER_RESULT, /* bytes */
 };
 
-enum worker_flag { WORKER_ALLOW_PROTECTED = 1 << 0 };
+enum worker_flag {
+    WORKER_ALLOW_PROTECTED = 1 << 0,
+    /* The workdir is a volume. No path leads out of it, and changes are synced. */
+    WORKER_IN_VOLUME = 1 << 1,
+};
 
 enum worker_charset { WORKER_UTF8, WORKER_UTF16LE, WORKER_UTF16BE, WORKER_LATIN1 };
 

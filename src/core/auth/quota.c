@@ -71,6 +71,24 @@ void quota_settle(struct session *session, bool resident)
         charge(session, charge_for(&session->spec.limits, resident));
 }
 
+int quota_check_volume(const struct core *core, const char *tenant, uint32_t size_mb,
+                       struct error *err)
+{
+    const struct tenant *found = tenant_find(core->auth, tenant);
+    if (!found || !found->quotas[QUOTA_DISK_MB] ||
+        found->used[QUOTA_DISK_MB] + size_mb <= found->quotas[QUOTA_DISK_MB])
+        return 0;
+    return error_hint(err, refuse(found, QUOTA_DISK_MB, size_mb, err),
+                      "PUT the volume with a lower size_mb, or delete a volume or a session.");
+}
+
+void quota_charge_volume(struct core *core, const char *tenant, int64_t size_mb)
+{
+    struct tenant *charged = tenant_open(core->auth, tenant);
+    charged->used[QUOTA_DISK_MB] += (uint64_t)size_mb;
+    tenant_tidy(core->auth, charged);
+}
+
 uint64_t quota_snapshot_mb(const struct core *core, const char *tenant)
 {
     const struct tenant *found = tenant_find(core->auth, tenant);

@@ -30,5 +30,10 @@ int quota_admit(struct session *session, const struct limits *limits, struct err
  * memory. It must follow every change of either. */
 void quota_settle(struct session *session, bool resident);
 
+/* A volume's size counts towards QUOTA_DISK_MB. A negative one is given back. */
+int quota_check_volume(const struct core *core, const char *tenant, uint32_t size_mb,
+                       struct error *err);
+void quota_charge_volume(struct core *core, const char *tenant, int64_t size_mb);
+
 /* 0 for no limit. */
 uint64_t quota_snapshot_mb(const struct core *core, const char *tenant);

@@ -63,7 +63,7 @@ struct tenant *tenant_open(struct auth *auth, const char *name)
 void tenant_tidy(struct auth *auth, struct tenant *tenant)
 {
     if (tenant->has_quotas || tenant->key_count || tenant->used[QUOTA_SESSIONS] ||
-        strcmp(tenant->name, HOST_TENANT) == 0)
+        tenant->used[QUOTA_DISK_MB] || strcmp(tenant->name, HOST_TENANT) == 0)
         return;
     list_remove(&tenant->link);
     map_remove(&auth->tenants_by_name, tenant->name);

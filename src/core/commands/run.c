@@ -72,7 +72,8 @@ static void finish(struct run *run, const struct error *err)
     }
     session->visible = false;
     session_free_name(session);
-    if (session->core->ending_count >= MAX_ENDING_BACKLOG) {
+    /* The caller's next run may want the volume. */
+    if (session->spec.volume || session->core->ending_count >= MAX_ENDING_BACKLOG) {
         session_delete(session, &run->actor, 0, on_caught_up, run);
         session_release(take_ptr(&run->session));
         return;

@@ -1,6 +1,6 @@
 #include "change.h"
 
-#include "../sessions/record.h"
+#include "../volumes/volumes.h"
 #include "hutch/base/memory.h"
 #include "hutch/core/audit.h"
 
@@ -44,8 +44,15 @@ static void record(const struct files_change *change, const char *type, const js
     for (size_t i = 0; i < COUNT_OF(kept); i++)
         if (fields_get(outcome, kept[i]))
             (void)json_object_set(data, kept[i], fields_get(outcome, kept[i]));
+    if (!session->spec.serves_volume) {
+        audit_record(session->core,
+                     (struct event){type, &change->actor, session->tenant, session->id, data});
+        return;
+    }
+    volume_touch(session->volume);
+    (void)json_object_set_new(data, "volume", json_string(session->volume->name));
     audit_record(session->core,
-                 (struct event){type, &change->actor, session->tenant, session->id, data});
+                 (struct event){type, &change->actor, session->volume->tenant, NULL, data});
 }
 
 void files_change_record(struct files_change *change, const json_t *result, const char *failure)

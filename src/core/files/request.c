@@ -1,5 +1,6 @@
 #include "request.h"
 
+#include "../sessions/record.h"
 #include "hutch/base/log.h"
 #include "hutch/core/core.h"
 
@@ -170,8 +171,9 @@ struct buffer files_request_for(const struct session *session, const struct acto
         log_info("allow_protected: tenant %s, request %s, session %s: %s %s%s%s", actor->tenant,
                  actor->request_id, session_id(session), verb, *path ? path : ".", to ? " to " : "",
                  to ? to : "");
-    struct buffer message =
-        files_request_begin(type, session_workdir(session), allowed ? WORKER_ALLOW_PROTECTED : 0);
+    uint32_t flags = (allowed ? WORKER_ALLOW_PROTECTED : 0) |
+                     (session->spec.serves_volume ? WORKER_IN_VOLUME : 0);
+    struct buffer message = files_request_begin(type, session_workdir(session), flags);
     wire_put_string(&message, path);
     if (to)
         wire_put_string(&message, to);

@@ -16,22 +16,36 @@ static void on_started(void *context, const struct error *err)
     opening->on_done(opening->context, opening->helper, err);
 }
 
+struct session *helper_new(struct core *core, const json_t *fields)
+{
+    auto_spec struct session_spec base = spec_make(NULL, NULL);
+    base.limits =
+        (struct limits){.memory_mb = 1024, .millicpus = 2000, .pids = 64, .disk_mb = 4096};
+    base.idle_timeout_s = base.lifetime_s = base.keep_stopped_s = 0;
+    char id[ID_SIZE];
+    id_make(id, SESSION_ID_PREFIX);
+    struct session *helper = session_new(core, id, "", spec_make(&base, fields));
+    lifecycle_begin(helper);
+    return helper;
+}
+
+void helper_start(struct session *helper,
+                  void (*on_done)(void *context, struct session *helper, const struct error *err),
+                  void *context)
+{
+    struct opening *opening = memory_alloc(sizeof(*opening));
+    *opening = (struct opening){helper, on_done, context};
+    lifecycle_request(helper,
+                      (struct wish){GOAL_RESUME, .on_done = on_started, .context = opening});
+}
+
 void helper_open(struct core *core, enum helper_kind kind,
                  void (*on_done)(void *context, struct session *helper, const struct error *err),
                  void *context)
 {
-    struct session_spec spec = spec_make(NULL, NULL);
-    spec.limits =
-        (struct limits){.memory_mb = 1024, .millicpus = 2000, .pids = 64, .disk_mb = 4096};
-    spec.idle_timeout_s = spec.lifetime_s = spec.keep_stopped_s = 0;
-    spec.has_draft = kind == HELPER_WITH_DRAFT;
-    char id[ID_SIZE];
-    id_make(id, SESSION_ID_PREFIX);
-    struct opening *opening = memory_alloc(sizeof(*opening));
-    *opening = (struct opening){session_new(core, id, "", spec), on_done, context};
-    lifecycle_begin(opening->helper);
-    lifecycle_request(opening->helper,
-                      (struct wish){GOAL_RESUME, .on_done = on_started, .context = opening});
+    struct session *helper = helper_new(core, NULL);
+    helper->spec.has_draft = kind == HELPER_WITH_DRAFT;
+    helper_start(helper, on_done, context);
 }
 
 void helper_keep_image(struct session *helper, const char *image_id,

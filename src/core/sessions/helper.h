@@ -17,6 +17,13 @@ void helper_open(struct core *core, enum helper_kind kind,
                  void (*on_done)(void *context, struct session *helper, const struct error *err),
                  void *context);
 
+/* helper_open() in two steps. `fields` may be NULL, and is laid over the spec as a create request
+ * is. The second takes the helper. Without it, the helper starts when it is first used. */
+struct session *helper_new(struct core *core, const json_t *fields);
+void helper_start(struct session *helper,
+                  void (*on_done)(void *context, struct session *helper, const struct error *err),
+                  void *context);
+
 /* Stops it, and makes VIEW_DRAFT_TREE in its draft the tree of an image with that id. Then that is
  * synced. After a failure, LAUNCH_DISCARD_IMAGE clears what was made. */
 void helper_keep_image(struct session *helper, const char *image_id,

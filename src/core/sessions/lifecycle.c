@@ -3,6 +3,7 @@
 #include "../admission.h"
 #include "../services/services.h"
 #include "../templates/templates.h"
+#include "../volumes/volumes.h"
 #include "creation.h"
 #include "expiry.h"
 #include "hutch/base/memory.h"
@@ -72,6 +73,11 @@ bool wishes_first_is(const struct session *session, enum goal goal)
     return first_wish(session) && first_wish(session)->wish.goal == goal;
 }
 
+bool wishes_are_resetting(const struct session *session)
+{
+    return first_wish(session) && first_wish(session)->reset == RESET_ADMITTED;
+}
+
 bool wishes_include(const struct session *session, enum goal goal)
 {
     list_each (link, &session->wishes)
@@ -102,6 +108,8 @@ static int admit(struct session *session, const struct wish *wish, struct error 
         rc = admission_check_gate(session->core, err);
     if (rc == 0)
         rc = quota_admit(session, &session->spec.limits, err);
+    if (rc == 0 && session->spec.volume && (rc = volume_claim(session, wish->actor, err)) < 0)
+        quota_settle(session, false);
     if (rc < 0 && !is_helper)
         audit_record_refusal(session->core,
                              (struct event){"session.refused", wish->actor, session->tenant,
@@ -328,6 +336,9 @@ void wishes_settle(struct session *session)
         struct error err;
         int rc = first->err ? 0 : step(session, first, &err);
         if (rc > 0)
+            break;
+        /* A reset keeps the volume while the session is stopped, and may fail there. */
+        if (first->err && session->phase == PHASE_STOPPED && transition_release_volume(session))
             break;
         (void)list_shift(&session->wishes);
         if (first->wish.on_done)

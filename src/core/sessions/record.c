@@ -1,5 +1,6 @@
 #include "record.h"
 
+#include "../volumes/volumes.h"
 #include "hutch/base/clock.h"
 #include "hutch/base/log.h"
 #include "hutch/base/memory.h"
@@ -77,6 +78,7 @@ void session_release(struct session *session)
         return;
     spec_free(&session->spec);
     json_decref(session->contexts);
+    volume_release(session->volume);
     free(session->caller);
     free(session);
 }

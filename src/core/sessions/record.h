@@ -47,8 +47,9 @@ struct session {
     char tenant[TENANT_NAME_SIZE];
     struct session_spec spec;
     struct quota_charge charge;
-    bool visible;   /* Its creation has succeeded. */
-    bool announced; /* So the audit log says, even if it has been hidden since. */
+    struct volume *volume; /* Held while the session has it, and by a helper for good. */
+    bool visible;          /* Its creation has succeeded. */
+    bool announced;        /* So the audit log says, even if it has been hidden since. */
     bool stored;
     bool had_variables;
     bool activity_unsaved;

@@ -3,6 +3,7 @@
 #include "../backup/start.h"
 #include "../images/images.h"
 #include "../snapshots/snapshots.h"
+#include "../volumes/volumes.h"
 #include "hutch/base/fd.h"
 #include "hutch/base/log.h"
 #include "hutch/base/memory.h"
@@ -54,6 +55,8 @@ static int adopt(const struct found *found, struct error *err)
             lifecycle_clear(session, session->reason);
         return 0;
     }
+    if (session->spec.volume)
+        volume_adopt(session);
     int rc = lifecycle_reconnect(session, is_frozen(session));
     /* Our own lack of descriptors is no reason to take a session for dead. */
     if (rc == -EMFILE || rc == -ENFILE || rc == -ENOMEM || rc == -EACCES)
@@ -82,6 +85,8 @@ int recovery_run(struct core *core, struct error *err)
 {
     struct recovery recovery = {.core = core};
     int rc = backup_start(core, err);
+    if (rc == 0)
+        rc = volumes_open(core, err);
     if (rc == 0)
         rc = store_visit_live_sessions(core->store, (struct session_visitor){on_row, &recovery},
                                        err);

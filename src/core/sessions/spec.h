@@ -35,6 +35,7 @@ struct session_spec {
     uint32_t grace_ms;
     bool allow_root;
     bool has_draft;
+    bool serves_volume; /* It is a volume's helper. */
 };
 
 #define SPEC_DEFAULT_TEMPLATE "default"

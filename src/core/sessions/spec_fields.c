@@ -117,7 +117,7 @@ static const struct field equipment_fields[] = {
     {"skills", FIELD_ARRAY, .max = VIEW_MAX_SKILLS, .item = &any_name},
     {"network", FIELD_OBJECT, .members = spec_network_fields},
     {"credentials", FIELD_ARRAY, .item = &any_name},
-    {"volume", FIELD_STRING, .min = 1, .max = SPEC_MAX_NAME_BYTES},
+    {"volume", FIELD_STRING, .min = 1, .max = SPEC_MAX_NAME_BYTES, .rule = spec_name_rule},
     {"snapshot", FIELD_STRING, .min = 1, .max = SPEC_MAX_NAME_BYTES},
     {0},
 };
@@ -153,7 +153,7 @@ static bool asks_for(const json_t *object, const char *name)
 
 int spec_check_request(const json_t *request, struct error *err)
 {
-    static const char *const absent[] = {"credentials", "volume"};
+    static const char *const absent[] = {"credentials"};
     const char *missing = NULL;
     for (size_t i = 0; i < COUNT_OF(absent) && !missing; i++)
         if (asks_for(request, absent[i]))

@@ -1,6 +1,7 @@
 #include "transitions.h"
 
 #include "../services/services.h"
+#include "../volumes/volumes.h"
 #include "expiry.h"
 #include "hutch/base/clock.h"
 #include "hutch/base/log.h"
@@ -89,16 +90,20 @@ int lifecycle_explain_loss(const struct session *session, struct error *err)
     return error_refuse(err, ERROR_CONFLICT, "session %s was stopped meanwhile", session->id);
 }
 
-static void on_torn_down(void *context, struct launch_outcome *outcome, const struct error *err)
+static void note_failure_to_leave(struct session *session, const struct error *err)
 {
-    (void)outcome;
+    if (!err)
+        return;
+    log_error("session %s: %s", session->id, err->message);
+    if (wishes_first_is(session, session->phase == PHASE_ENDING ? GOAL_END : GOAL_STOP))
+        wishes_fail_first(session, err);
+}
+
+static void on_left(void *context, const struct error *err)
+{
     struct session *session = session_hold(context);
     bool ended = session->phase == PHASE_ENDING;
-    if (err) {
-        log_error("session %s: %s", session->id, err->message);
-        if (wishes_first_is(session, ended ? GOAL_END : GOAL_STOP))
-            wishes_fail_first(session, err);
-    }
+    note_failure_to_leave(session, err);
     set_state(session, ended ? STATE_ENDED : STATE_STOPPED, session->next_reason);
     set_phase(session, ended ? PHASE_ENDED : PHASE_STOPPED);
     if (ended) {
@@ -112,6 +117,28 @@ static void on_torn_down(void *context, struct launch_outcome *outcome, const st
         session_unregister(session);
     wishes_settle(session);
     session_release(session);
+}
+
+bool transition_release_volume(struct session *session)
+{
+    if (!session->volume || session->spec.serves_volume)
+        return false;
+    if (session->phase == PHASE_STOPPED) {
+        session->next_reason = session->reason;
+        set_phase(session, PHASE_STOPPING);
+    }
+    volume_after_stop(session, on_left, session);
+    return true;
+}
+
+static void on_torn_down(void *context, struct launch_outcome *outcome, const struct error *err)
+{
+    (void)outcome;
+    struct session *session = context;
+    bool runs_again = session->phase == PHASE_STOPPING && wishes_are_resetting(session);
+    note_failure_to_leave(session, err);
+    if (runs_again || !transition_release_volume(session))
+        on_left(session, NULL);
 }
 
 /* The kernel's counters go with the cgroups, so they are added to the earlier runs' first. */
@@ -259,18 +286,44 @@ static void on_launched(void *context, struct launch_outcome *outcome, const str
         on_started(session, err);
 }
 
-void transition_start(struct session *session, const char *snapshot)
+static void launch_start(struct session *session, bool is_new, const char *snapshot)
 {
-    bool is_new = session->phase == PHASE_NEW;
     struct view view;
     view_of_session(session, &view);
-    session->admitted_us = clock_monotonic_us();
-    set_phase(session, PHASE_STARTING);
     launch(session,
            (struct launch_order){is_new ? LAUNCH_CREATE : LAUNCH_RESUME,
                                  .limits = &session->spec.limits, .view = &view,
                                  .snapshot = is_new ? snapshot : NULL},
            on_launched);
+}
+
+struct pending_start {
+    struct session *session;
+    bool is_new;
+    const char *snapshot; /* The first wish's, which lasts until the start is over. */
+};
+
+static void on_volume_ready(void *context, const struct error *err)
+{
+    auto_free struct pending_start *start = context;
+    if (err)
+        on_started(start->session, err);
+    else
+        launch_start(start->session, start->is_new, start->snapshot);
+}
+
+void transition_start(struct session *session, const char *snapshot)
+{
+    bool is_new = session->phase == PHASE_NEW;
+    session->admitted_us = clock_monotonic_us();
+    set_phase(session, PHASE_STARTING);
+    if (!session->volume) {
+        launch_start(session, is_new, snapshot);
+        return;
+    }
+    struct pending_start *start = memory_alloc(sizeof(*start));
+    *start = (struct pending_start){session, is_new, snapshot};
+    volume_before_start(session, on_volume_ready, start);
 }
 
 static void note_frozen(struct session *session, bool frozen, enum reason reason)

@@ -24,3 +24,9 @@ void wishes_settle(struct session *session);
 void wishes_fail_first(struct session *session, const struct error *err);
 bool wishes_first_is(const struct session *session, enum goal goal);
 const struct actor *wishes_actor(const struct session *session);
+
+/* Whether the first wish is a reset that has stopped the session, and will start it again. */
+bool wishes_are_resetting(const struct session *session);
+/* For a session whose processes are gone. If it has a volume, it is stopping or ending until that
+ * has been released, and the result is true. */
+bool transition_release_volume(struct session *session);

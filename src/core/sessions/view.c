@@ -1,6 +1,7 @@
 #include "view.h"
 
 #include "../templates/templates.h"
+#include "../volumes/volumes.h"
 
 #include <string.h>
 
@@ -9,6 +10,8 @@ void view_of_session(const struct session *session, struct view *view)
     const struct session_spec *spec = &session->spec;
     view->image = fields_string(spec->image_facts, "id", NULL);
     view->has_draft = spec->has_draft;
+    view->volume = session->volume ? session->volume->id : NULL;
+    view->serves_volume = spec->serves_volume;
     view->skill_count = view->mount_count = 0;
     const char *name = NULL;
     const json_t *digest = NULL;

@@ -88,21 +88,29 @@ void snapshots_release_room(struct core *core, uint64_t size_bytes)
     core->copying_bytes -= size_bytes;
 }
 
-int snapshots_claim_room(struct core *core, uint64_t size_bytes, struct error *err)
+int snapshots_check_room(const struct core *core, uint64_t size_bytes, const char *what,
+                         struct error *err)
 {
     struct statvfs disk = {0};
     (void)statvfs(STATE_SNAPSHOTS, &disk);
     if (disk.f_bavail * disk.f_frsize >=
-        size_bytes + core->copying_bytes + core->capacity.min_free_disk_mb * MIB) {
-        core->copying_bytes += size_bytes;
+        size_bytes + core->copying_bytes + core->capacity.min_free_disk_mb * MIB)
         return 0;
-    }
     return error_hint(err,
                       error_refuse(err, ERROR_DISK_FULL,
-                                   "the host's disk has no room for a copy of %" PRIu64
+                                   "the host's disk has no room for %s of %" PRIu64
                                    " MB beside the %" PRIu64 " MB that it keeps free",
-                                   (size_bytes + MIB - 1) / MIB, core->capacity.min_free_disk_mb),
+                                   what, (size_bytes + MIB - 1) / MIB,
+                                   core->capacity.min_free_disk_mb),
                       "Delete or prune sessions and snapshots.");
+}
+
+int snapshots_claim_room(struct core *core, uint64_t size_bytes, struct error *err)
+{
+    int rc = snapshots_check_room(core, size_bytes, "a copy", err);
+    if (rc == 0)
+        core->copying_bytes += size_bytes;
+    return rc;
 }
 
 void snapshots_discard(struct core *core, const char *id)

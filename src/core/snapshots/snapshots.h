@@ -30,6 +30,9 @@ int snapshots_check_image(const char *source, const struct session_spec *spec, s
  * Once the copy is over, the same size is released. */
 int snapshots_claim_room(struct core *core, uint64_t size_bytes, struct error *err);
 void snapshots_release_room(struct core *core, uint64_t size_bytes);
+/* The check alone. `what` is for the message. */
+int snapshots_check_room(const struct core *core, uint64_t size_bytes, const char *what,
+                         struct error *err);
 
 /* Whether the tenant's snapshot_mb has room for that much more. */
 int snapshots_check_quota(struct core *core, const char *tenant, uint64_t size_bytes,

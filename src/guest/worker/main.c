@@ -1,9 +1,13 @@
 /* hutch-worker: serves one file request inside a session, with the rights of one of its users. */
+#include "failure.h"
 #include "operations.h"
 #include "screen.h"
 
+#include "hutch/base/fd.h"
 #include "hutch/base/memory.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <unistd.h>
 
 static const struct {
@@ -40,7 +44,9 @@ static const struct {
 
 static int serve(struct request *request, struct error *err)
 {
-    request->allow_protected = wire_get_u32(&request->fields) & WORKER_ALLOW_PROTECTED;
+    uint32_t flags = wire_get_u32(&request->fields);
+    request->allow_protected = flags & WORKER_ALLOW_PROTECTED;
+    request->in_volume = flags & WORKER_IN_VOLUME;
     request->workdir = wire_get_string(&request->fields);
     for (size_t i = 0; i < COUNT_OF(operations); i++)
         if (operations[i].type == request->fields.type)
@@ -49,10 +55,22 @@ static int serve(struct request *request, struct error *err)
                         request->fields.type);
 }
 
+static int sync_volume(const struct request *request, struct error *err)
+{
+    uint32_t type = request->fields.type;
+    if (type == WORKER_READ || type == WORKER_STAT || type == WORKER_LIST)
+        return 0;
+    auto_close int fd = fd_open(AT_FDCWD, request->workdir, O_RDONLY | O_DIRECTORY, 0);
+    int rc = fd < 0 ? fd : syncfs(fd) < 0 ? -errno : 0;
+    return rc < 0 ? failure_describe(err, rc, "sync", request->workdir) : 0;
+}
+
 static int answer(struct request *request)
 {
     struct error err = {0};
     int rc = serve(request, &err);
+    if (rc >= 0 && request->in_volume)
+        rc = sync_volume(request, &err);
     if (rc >= 0)
         return request_succeed(request);
     /* After a cancellation the loop either listens no more, or knows the cause better. */

@@ -12,6 +12,8 @@
 
 char *path_absolute(const struct request *request, const char *text)
 {
+    if (request->in_volume && !path_within(text, request->workdir))
+        return path_join(request->workdir, text + strspn(text, "/"));
     const char *home = getenv("HOME");
     if (home && text[0] == '~' && (text[1] == '/' || !text[1]))
         return path_join(home, text + strspn(text + 1, "/") + 1);
@@ -84,7 +86,20 @@ int path_resolve(const struct request *request, const char *text, enum path_last
 {
     auto_free char *absolute = path_absolute(request, text);
     int rc = follow(absolute, last, path);
-    return rc < 0 ? failure_describe(err, rc, "reach", absolute) : 0;
+    if (rc < 0)
+        return failure_describe(err, rc, "reach", absolute);
+    if (request->in_volume && !path_within(path->real, request->workdir))
+        return error_refuse(err, ERROR_FORBIDDEN, "%s leads out of the volume", absolute);
+    return 0;
+}
+
+int path_to_open(const struct request *request, const char *text, char **path, struct error *err)
+{
+    auto_path struct path resolved = {0};
+    int rc = request->in_volume ? path_resolve(request, text, PATH_FOLLOW_LAST, &resolved, err) : 0;
+    if (rc == 0)
+        *path = resolved.real ? take_ptr(&resolved.real) : path_absolute(request, text);
+    return rc;
 }
 
 void path_free(struct path *path)

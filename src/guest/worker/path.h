@@ -16,11 +16,14 @@ struct path {
     size_t alias_count;
 };
 
-/* Puts the workdir before a relative path, and the home in the place of a leading "~". */
+/* Puts the workdir before a relative path, and the home in the place of a leading "~". In a volume,
+ * every path that does not begin with the workdir is relative. */
 char *path_absolute(const struct request *request, const char *text);
 
 int path_resolve(const struct request *request, const char *text, enum path_last last,
                  struct path *path, struct error *err);
+/* For a call that leaves symlinks to the kernel, which follows none in a volume. */
+int path_to_open(const struct request *request, const char *text, char **path, struct error *err);
 void path_free(struct path *path);
 
 #define auto_path __attribute__((cleanup(path_free)))

@@ -56,7 +56,9 @@ int read_send_file(int fd, struct stat *status, struct range range)
 
 int operation_read(struct request *request, struct error *err)
 {
-    auto_free char *path = path_absolute(request, wire_get_string(&request->fields));
+    auto_free char *path = NULL;
+    if (path_to_open(request, wire_get_string(&request->fields), &path, err) < 0)
+        return -EINVAL;
     struct range range = range_get(&request->fields);
     struct stat status;
     auto_close int fd = content_open(AT_FDCWD, path, path, &status, err);

@@ -10,6 +10,7 @@ struct request {
     struct wire_reader fields; /* Those that follow the common ones. */
     const char *workdir;
     bool allow_protected;
+    bool in_volume;
     struct buffer result; /* Fields that have not been sent yet. */
 };
 

@@ -1,0 +1,111 @@
+/* The time for which one session has a volume: from before its start until after its stop. */
+#include "../sessions/transitions.h"
+#include "hutch/base/memory.h"
+#include "volumes.h"
+
+struct step {
+    struct session *session;
+    volume_done_fn *on_done;
+    void *context;
+};
+
+static struct step *step_new(struct session *session, volume_done_fn *on_done, void *context)
+{
+    struct step *step = memory_alloc(sizeof(*step));
+    *step = (struct step){session_hold(session), on_done, context};
+    return step;
+}
+
+static void finish(struct step *step, const struct error *err)
+{
+    step->on_done(step->context, err);
+    session_release(step->session);
+    free(step);
+}
+
+static void give(struct volume *volume, struct session *session)
+{
+    volume->session = session;
+    session->volume = volume_hold(volume);
+    volume_touch(volume);
+}
+
+int volume_claim(struct session *session, const struct actor *actor, struct error *err)
+{
+    const struct volume_plan plan = {actor, session->tenant, session->spec.volume,
+                                     VOLUME_DEFAULT_SIZE_MB};
+    struct volume *volume = volume_by_name(session->core, plan.tenant, plan.name);
+    int rc =
+        volume ? volume_check_free(volume, err) : volume_make(session->core, &plan, &volume, err);
+    if (rc == 0)
+        give(volume, session);
+    return rc;
+}
+
+void volume_adopt(struct session *session)
+{
+    struct volume *volume = volume_by_name(session->core, session->tenant, session->spec.volume);
+    if (!volume || volume->session)
+        return;
+    give(volume, session);
+    volume->is_attached = true;
+}
+
+static void on_attached(void *context, const struct error *err)
+{
+    struct step *step = context;
+    if (!err)
+        volume_audit(step->session->volume, wishes_actor(step->session), "volume.attached", NULL);
+    finish(step, err);
+}
+
+static void on_ready(void *context, const struct error *err)
+{
+    struct step *step = context;
+    struct volume *volume = step->session->volume;
+    const struct volume_hooks *hooks = volume->core->volume_hooks;
+    if (err || volume->session != step->session || volume->is_attached) {
+        finish(step, err);
+        return;
+    }
+    volume->is_attached = true;
+    if (hooks && hooks->attach)
+        hooks->attach(volume, on_attached, step);
+    else
+        on_attached(step, NULL);
+}
+
+void volume_before_start(struct session *session, volume_done_fn *on_done, void *context)
+{
+    volume_await(session->volume, on_ready, step_new(session, on_done, context));
+}
+
+static void on_released(void *context, const struct error *err)
+{
+    struct step *step = context;
+    struct volume *volume = take_ptr(&step->session->volume);
+    if (volume->is_attached)
+        volume_audit(volume, wishes_actor(step->session), "volume.released", NULL);
+    volume->is_attached = false;
+    volume->session = NULL;
+    volume_touch(volume);
+    volume_release(volume);
+    finish(step, err);
+}
+
+static void on_time_to_release(void *context, const struct error *err)
+{
+    (void)err;
+    struct step *step = context;
+    struct volume *volume = step->session->volume;
+    const struct volume_hooks *hooks = volume->core->volume_hooks;
+    if (volume->is_attached && hooks && hooks->release)
+        hooks->release(volume, on_released, step);
+    else
+        on_released(step, NULL);
+}
+
+void volume_after_stop(struct session *session, volume_done_fn *on_done, void *context)
+{
+    volume_await(session->volume, on_time_to_release, step_new(session, on_done, context));
+}

@@ -1,0 +1,134 @@
+/* A volume is a disk, which is the launcher's, and a row. The disk is made first and removed last,
+ * each step synced before the next, so a row always has its disk, and a disk with no row is swept.
+ * All volumes are in memory. Each callback runs once, never before the call returns. */
+#pragma once
+
+#include "../sessions/record.h"
+
+enum { VOLUME_DEFAULT_SIZE_MB = 4096 };
+
+enum volume_phase {
+    VOLUME_MAKING,
+    VOLUME_READY,
+    VOLUME_REMOVING, /* It goes back to VOLUME_READY if the hook refuses. */
+    VOLUME_GONE,
+};
+
+enum volume_removal { VOLUME_DELETED, VOLUME_EXPIRED };
+
+struct volume {
+    struct core *core;
+    struct list link;
+    unsigned holders;
+    enum volume_phase phase;
+    char id[ID_SIZE]; /* It names the disk. A volume that is made again has another. */
+    char tenant[TENANT_NAME_SIZE];
+    char name[SPEC_MAX_NAME_BYTES + 1];
+    uint32_t size_mb;
+    uint32_t ttl_s; /* 0 for never. */
+    int64_t created_at_ms;
+    int64_t last_used_at_ms;
+    int64_t next_expiry_ms; /* No sooner than this, after an attempt that failed. */
+    bool use_unsaved;
+    bool is_being_copied;
+    bool is_attached;         /* The `attach` hook has had its turn for `session`. */
+    struct session *session;  /* The one that has it, or NULL. */
+    char helper_id[ID_SIZE];  /* Of the last helper for file calls, which may have ended. */
+    struct list waiters;      /* For the end of VOLUME_MAKING. */
+    struct error *why_unmade; /* Set if that failed. */
+};
+
+typedef void volume_done_fn(void *context, const struct error *err);
+
+/* Where a copy that is kept elsewhere has its say. Each may be NULL. Each must call `on_done` once,
+ * after it has returned, and may open helpers until then. The volume is held meanwhile. */
+struct volume_hooks {
+    /* volume->session is about to start, and waits. An error fails the start, and `release` follows
+     * even so. It does not come for a session that a new daemon adopts, or within a reset. */
+    void (*attach)(struct volume *volume, volume_done_fn *on_done, void *context);
+    /* The processes of volume->session are gone. Its stop, its end or its run's reply waits, and no
+     * other session gets the volume meanwhile. An error is the answer to that stop or delete, and
+     * the volume is released all the same. */
+    void (*release)(struct volume *volume, volume_done_fn *on_done, void *context);
+    /* No session has it, none can take it, and its helper for file calls has ended. An error keeps
+     * it: a delete gets that error, and an expiry is tried again in a minute. */
+    void (*remove)(struct volume *volume, enum volume_removal why, volume_done_fn *on_done,
+                   void *context);
+};
+
+/* volumes.c: the set of them. */
+
+/* Reads the rows and sweeps. It comes before sessions are adopted. */
+int volumes_open(struct core *core, struct error *err);
+/* For each tick of housekeeping. */
+void volumes_keep_house(struct core *core);
+void volumes_save_use(struct core *core);
+
+/* Borrowed, in any phase but VOLUME_GONE, or NULL. */
+struct volume *volume_by_name(const struct core *core, const char *tenant, const char *name);
+struct volume *volume_by_id(const struct core *core, const char *id);
+
+struct volume *volume_hold(struct volume *volume);
+/* Accepts NULL. */
+void volume_release(struct volume *volume);
+
+struct volume_plan {
+    const struct actor *actor; /* May be NULL. */
+    const char *tenant;
+    const char *name;
+    uint32_t size_mb;
+    uint32_t ttl_s;
+};
+
+/* Checks the quota and begins. The result is borrowed, and in VOLUME_MAKING. */
+int volume_make(struct core *core, const struct volume_plan *plan, struct volume **volume,
+                struct error *err);
+/* Calls back once its disk and its row are synced, or could not be made. */
+void volume_await(struct volume *volume, volume_done_fn *on_done, void *context);
+
+/* ERROR_VOLUME_BUSY while it is being removed, and ERROR_NOT_FOUND afterwards. */
+int volume_check_alive(const struct volume *volume, struct error *err);
+/* ERROR_VOLUME_BUSY too if a session has it. */
+int volume_check_free(const struct volume *volume, struct error *err);
+
+/* Its ttl_s counts from now. */
+void volume_touch(struct volume *volume);
+int volume_save(struct volume *volume, struct error *err);
+/* Takes `data`, which may be NULL, and adds the volume's name. */
+void volume_audit(const struct volume *volume, const struct actor *actor, const char *type,
+                  json_t *data);
+/* Takes it out of the tables and the tenant's quota. */
+void volume_forget(struct volume *volume);
+
+/* removal.c */
+
+/* For one that is in VOLUME_READY and has no session. `actor` and `on_done` may be NULL. */
+void volume_remove(struct volume *volume, const struct actor *actor, enum volume_removal why,
+                   volume_done_fn *on_done, void *context);
+
+/* helpers.c: hidden sessions that have the whole volume writable at VIEW_VOLUME_PATH, which is
+ * their workdir, and whose user is root. The kernel follows no symlink there. They may run beside
+ * the volume's session and each other. */
+
+/* The helper that file calls share. The caller holds it, and must begin its work at once: it starts
+ * when it is first used, and ends by itself once it has been idle for some seconds. The calls in
+ * hutch/core/files.h keep within the volume there, and sync what they change. */
+int volume_file_helper(struct volume *volume, struct session **helper, struct error *err);
+
+/* A helper of the caller's own, as from helper_open(), and ended by helper_close(). `fields` may be
+ * NULL, and is laid over its spec as a create request is: `env`, `network`, `limits`... It is ended
+ * early if the volume is removed. */
+void volume_open_helper(struct volume *volume, const json_t *fields,
+                        void (*on_done)(void *context, struct session *helper,
+                                        const struct error *err),
+                        void *context);
+
+/* tenure.c: for the lifecycle. The first two are for a session whose spec names a volume, and set
+ * session->volume. The others are for a session that has that set, and the last not for a helper.
+ */
+
+/* Makes the volume if it is missing. */
+int volume_claim(struct session *session, const struct actor *actor, struct error *err);
+void volume_adopt(struct session *session);
+void volume_before_start(struct session *session, volume_done_fn *on_done, void *context);
+void volume_after_stop(struct session *session, volume_done_fn *on_done, void *context);
