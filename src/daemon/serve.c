@@ -11,6 +11,7 @@
 #include "hutch/core/skill.h"
 #include "hutch/data/text.h"
 #include "hutch/data/yaml.h"
+#include "hutch/net/dns.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -230,6 +231,8 @@ static int open_daemon(struct daemon *daemon, const struct serve_options *option
     };
     rc = core_open(&core, &daemon->rest.core, err);
     explicit_bzero(options->admin_key, strlen(options->admin_key));
+    if (rc == 0)
+        gate_add_server(daemon->rest.core, &dns_server);
     if (rc == 0)
         rc = skill_open(daemon->rest.core, config_fd, err);
     if (rc == 0)

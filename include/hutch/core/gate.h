@@ -44,5 +44,6 @@ bool gate_is_stand_in(struct in_addr address);
  * must be checked again. */
 const char *gate_name_of(const struct session *session, struct in_addr address);
 
-/* The other way, for a name of at most 253 bytes. -ENOSPC once the range is used up. */
-int gate_address_for(struct session *session, const char *name, struct in_addr *address);
+/* For any text that the session looks up. -ENOENT if it is to be told that there is no such name.
+ * A refusal is noted and is an event. `address` is NULL if it has asked for something else. */
+int gate_look_up(struct session *session, const char *name, struct in_addr *address);

@@ -23,6 +23,9 @@ struct rules {
 /* Good until the session is patched or the configuration reloaded, so not to be kept. */
 struct rules rules_of_session(const struct session *session);
 
+/* A new list, with each group's rules in place of its name. */
+json_t *rules_expand(struct rules rules);
+
 /* `name` is as host_parse() gives it. With RULES_ANY_PORT, whether some port of it is allowed. */
 bool rules_allow_name(struct rules rules, const char *name, uint16_t port);
 bool rules_allow_address(struct rules rules, struct address address, uint16_t port);

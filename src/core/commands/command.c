@@ -9,6 +9,7 @@
 #include "hutch/base/number.h"
 #include "hutch/core/tracker.h"
 #include "hutch/core/work.h"
+#include "refusals.h"
 #include "trail.h"
 
 #include <errno.h>
@@ -66,6 +67,7 @@ static void finish(struct command *command)
     lifecycle_unuse(command->session);
     for (int channel = 0; channel < CELL_CHANNEL_COUNT; channel++)
         capture_free(&command->outcome.output[channel]);
+    json_decref(command->outcome.refusals);
     json_decref(command->fields);
     program_release(&command->program);
     buffer_free(&command->spawn);
@@ -205,6 +207,9 @@ static void on_ended(void *context, struct wire_reader *answer, const struct err
     if (outcome->report.disk_used_bytes)
         session_note_disk(command->session, outcome->report.disk_used_bytes);
     outcome->limits = command->session->spec.limits;
+    outcome->has_rules = json_array_size(command->session->spec.allow) > 0;
+    if (command->session->gate)
+        outcome->refusals = refusals_explain(command->session, outcome->report.started_at_ms);
     if (outcome->report.signs & SIGN_OOM_KILL)
         outcome->memory_peak_bytes = session_usage(command->session).memory_peak_bytes;
     begin_captures(outcome);

@@ -2,6 +2,7 @@
 
 #include "hutch/base/memory.h"
 #include "hutch/base/number.h"
+#include "hutch/wire/etc.h"
 #include "hutch/wire/layout.h"
 
 #include <inttypes.h>
@@ -16,24 +17,30 @@ enum { SEARCHED_BYTES = 8192, EXIT_NOT_FOUND = 127, FULL_HOST_BYTES = 8 * 1024 *
 #define NO_MODULE                                                                                  \
     "That module is not installed and the session has no network to fetch it, so use another or "  \
     "have it uploaded."
+#define ONLY_RULES                                                                                 \
+    "This session reaches only what its network.allow lists, by TCP, and an IPv6 address only "    \
+    "through HTTP_PROXY, so check the destination."
+#define FETCH_MODULE                                                                               \
+    "That module is not installed, so install it if the session's network.allow lists its "        \
+    "registry, or else use another."
 #define NO_PROGRAM "That program is not installed or not on PATH, so check its name or use another."
 #define NO_SUDO                                                                                    \
     "sudo does not work in a session, so run the command with \"user\": \"root\" instead."
 
-/* The first that the end of the output holds wins. */
-static const char *const phrases[][2] = {
+/* The first that the end of the output holds wins. A third column is for a session with rules. */
+static const char *const phrases[][3] = {
     {"sudo: ", NO_SUDO},
-    {"Temporary failure in name resolution", NO_NETWORK},
-    {"Temporary failure resolving", NO_NETWORK},
-    {"Could not resolve host", NO_NETWORK},
-    {"unable to resolve host address", NO_NETWORK},
-    {"Network is unreachable", NO_NETWORK},
-    {"EAI_AGAIN", NO_NETWORK},
-    {"ENETUNREACH", NO_NETWORK},
-    {"ModuleNotFoundError", NO_MODULE},
-    {"No module named", NO_MODULE},
-    {"Cannot find module", NO_MODULE},
-    {"ERR_MODULE_NOT_FOUND", NO_MODULE},
+    {"Temporary failure in name resolution", NO_NETWORK, ONLY_RULES},
+    {"Temporary failure resolving", NO_NETWORK, ONLY_RULES},
+    {"Could not resolve host", NO_NETWORK, ONLY_RULES},
+    {"unable to resolve host address", NO_NETWORK, ONLY_RULES},
+    {"Network is unreachable", NO_NETWORK, ONLY_RULES},
+    {"EAI_AGAIN", NO_NETWORK, ONLY_RULES},
+    {"ENETUNREACH", NO_NETWORK, ONLY_RULES},
+    {"ModuleNotFoundError", NO_MODULE, FETCH_MODULE},
+    {"No module named", NO_MODULE, FETCH_MODULE},
+    {"Cannot find module", NO_MODULE, FETCH_MODULE},
+    {"ERR_MODULE_NOT_FOUND", NO_MODULE, FETCH_MODULE},
     {"command not found", NO_PROGRAM},
     {"Read-only file system",
      "That path is read-only in a session, so write under the workdir, the home or /tmp."},
@@ -72,9 +79,11 @@ static json_t *status_hint(const struct outcome *outcome)
                             : "The cell was interrupted";
     switch (outcome->report.status) {
     case PROCESS_TIMEOUT:
+        /* Package managers retry what is refused, for minutes. */
         return json_sprintf("%s at its timeout of %" PRIu64
-                            " ms, so raise timeout_ms or run it in the background.",
-                            ended, outcome->settings.timeout_ms);
+                            " ms, so raise timeout_ms or run it in the background.%s%s",
+                            ended, outcome->settings.timeout_ms, outcome->refusals ? " " : "",
+                            outcome->refusals ? json_string_value(outcome->refusals) : "");
     case PROCESS_CPU_LIMIT:
         return json_sprintf("%s after using its %" PRIu64
                             " ms of CPU time, so do less work or raise cpu_limit_ms.",
@@ -122,13 +131,33 @@ static json_t *limit_hint(const struct outcome *outcome)
     return NULL;
 }
 
+/* curl, and so git, say the same of an address with no route as of a port with no server. */
+static bool says_no_route(const struct outcome *outcome)
+{
+    static const char *const own[] = {"to localhost ", "to 127.", "to ::1 ", "to 0.0.0.0 ",
+                                      "to " ETC_HOSTNAME " "};
+    for (size_t i = 0; i < COUNT_OF(own); i++)
+        if (says(outcome, own[i]))
+            return false;
+    return says(outcome, "Failed to connect to ");
+}
+
+/* The gate knows only the session, so a command that succeeded in silence is left alone. */
+static json_t *refusal_hint(const struct outcome *outcome)
+{
+    bool is_quiet = outcome->report.exit_code == 0 && !outcome->output[CHANNEL_STDERR].total_bytes;
+    return is_quiet ? NULL : json_incref(outcome->refusals);
+}
+
 static json_t *failure_hint(const struct outcome *outcome)
 {
     if (outcome->report.exit_code == 0 || outcome->report.status == PROCESS_CANCELLED)
         return NULL;
     for (size_t i = 0; i < COUNT_OF(phrases); i++)
         if (says(outcome, phrases[i][0]))
-            return json_string(phrases[i][1]);
+            return json_string(phrases[i][outcome->has_rules && phrases[i][2] ? 2 : 1]);
+    if (says_no_route(outcome))
+        return json_string(outcome->has_rules ? ONLY_RULES : NO_NETWORK);
     return outcome->report.exit_code == EXIT_NOT_FOUND &&
                    (says(outcome, "not found") || says(outcome, "No such file or directory"))
                ? json_string(NO_PROGRAM)
@@ -157,6 +186,8 @@ json_t *hint_for(const struct outcome *outcome)
             : status_hint(outcome);
     if (!hint)
         hint = limit_hint(outcome);
+    if (!hint)
+        hint = refusal_hint(outcome);
     if (!hint)
         hint = failure_hint(outcome);
     if (!hint)

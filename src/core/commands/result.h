@@ -15,6 +15,8 @@ struct outcome {
     uint64_t memory_peak_bytes; /* The session's, if the kernel has killed something. */
     struct capture output[CELL_CHANNEL_COUNT];
     const char *exception; /* A cell's traceback, for the hint. May be NULL. */
+    bool has_rules;
+    json_t *refusals; /* From refusals_explain(). */
 };
 
 const char *result_status_name(const struct process_report *report);

@@ -31,8 +31,8 @@ void gate_close(struct session *session);
 /* What its rules and grants add to a session's variables, as a new object; or NULL. */
 json_t *gate_variables(const struct session *session);
 
-/* Whether that TCP port on the session's loopback is one of its doors. */
-bool gate_has_port(const struct session *session, unsigned port);
+/* Whether that TCP port in a session with a gate is one of the doors. */
+bool gate_is_door_port(unsigned port);
 
 struct gate_denial {
     int64_t at_ms;

@@ -35,9 +35,9 @@ json_t *gate_variables(const struct session *session)
     return variables;
 }
 
-bool gate_has_port(const struct session *session, unsigned port)
+bool gate_is_door_port(unsigned port)
 {
-    for (int door = 0; session->gate && door < GATE_DOOR_COUNT; door++)
+    for (int door = 0; door < GATE_DOOR_COUNT; door++)
         if (gate_sockets[door].port == port)
             return true;
     return false;
@@ -95,13 +95,4 @@ bool gate_is_stand_in(struct in_addr address)
 const char *gate_name_of(const struct session *session, struct in_addr address)
 {
     return session->gate ? stand_ins_find(&session->gate->stand_ins, ntohl(address.s_addr)) : NULL;
-}
-
-int gate_address_for(struct session *session, const char *name, struct in_addr *address)
-{
-    uint32_t number = 0;
-    int rc = stand_ins_assign(&session->gate->stand_ins, name, &number);
-    if (rc == 0)
-        address->s_addr = htonl(number);
-    return rc;
 }

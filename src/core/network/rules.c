@@ -15,6 +15,7 @@ struct group {
     char *name;
     struct rule *members;
     size_t count;
+    json_t *texts;
 };
 
 struct rule_groups {
@@ -59,6 +60,7 @@ struct rule_groups *rules_make_groups(const json_t *config)
     json_object_foreach (fields_get(config, "network_groups"), name, list) {
         struct group *group = &groups->items[groups->count++];
         group->name = memory_strdup(name);
+        group->texts = json_deep_copy(list);
         group->members = memory_resize(NULL, json_array_size(list) + 1, sizeof(struct rule));
         for (size_t i = 0; i < json_array_size(list); i++)
             group->count += parse_at(list, i, &group->members[group->count]);
@@ -71,6 +73,7 @@ void rules_free_groups(struct rule_groups *groups)
     for (size_t i = 0; groups && i < groups->count; i++) {
         free(groups->items[i].name);
         free(groups->items[i].members);
+        json_decref(groups->items[i].texts);
     }
     free(groups);
 }
@@ -94,6 +97,21 @@ int rules_check_groups(struct rules rules, struct error *err)
                               "The operator names groups in the configuration's network_groups.");
     }
     return 0;
+}
+
+json_t *rules_expand(struct rules rules)
+{
+    json_t *expanded = json_array();
+    for (size_t i = 0; i < json_array_size(rules.list); i++) {
+        json_t *rule = json_array_get(rules.list, i);
+        const char *text = json_string_value(rule);
+        const struct group *group = text[0] == '@' ? find_group(rules.groups, text + 1) : NULL;
+        if (group)
+            (void)json_array_extend(expanded, group->texts);
+        else if (text[0] != '@')
+            (void)json_array_append(expanded, rule);
+    }
+    return expanded;
 }
 
 static bool is_beneath(const char *name, const char *suffix)

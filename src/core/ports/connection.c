@@ -197,11 +197,23 @@ static void on_overdue(uv_timer_t *timer)
     fail(timer->data, -ETIMEDOUT);
 }
 
+/* A visitor would get the session's network and credentials. */
+static void refuse_door(struct port_connection *connection)
+{
+    struct error err;
+    (void)error_refuse(&err, ERROR_FORBIDDEN,
+                       "port %u is the session's way out, not a server in it", connection->port);
+    settle(connection, &err);
+}
+
 static void on_session_ready(void *context, const struct error *err)
 {
     struct port_connection *connection = context;
     if (connection->state == PORT_ASKING && err) {
         settle(connection, err);
+    } else if (connection->state == PORT_ASKING && connection->session->gate &&
+               gate_is_door_port(connection->port)) {
+        refuse_door(connection);
     } else if (connection->state == PORT_ASKING) {
         (void)uv_timer_start(&connection->timer, on_overdue, CONNECT_S * 1000, 0);
         ask_init(connection, AF_INET);

@@ -37,6 +37,7 @@ struct survey {
     uint64_t after_port;
     uint64_t only_port; /* 0 for all. */
     size_t limit;
+    bool has_gate;
     uint64_t deadline_ms;
     uint64_t pause_ms;
     uv_timer_t timer;
@@ -84,7 +85,8 @@ static void read_table(const struct survey *survey, uint64_t pid, int family, st
         struct listener listener = {0};
         if (row > 0 && !parse_line(line, family, &listener))
             break;
-        if (listener.port > survey->after_port &&
+        bool is_door = survey->has_gate && gate_is_door_port(listener.port);
+        if (!is_door && listener.port > survey->after_port &&
             (!survey->only_port || listener.port == survey->only_port))
             buffer_append(found, &listener, sizeof(listener));
     }
@@ -168,7 +170,9 @@ static void on_looked(void *context)
 
 static void on_time_to_look(uv_timer_t *timer)
 {
-    work_start(timer->loop, look, on_looked, timer->data);
+    struct survey *survey = timer->data;
+    survey->has_gate = survey->query->session->gate != NULL;
+    work_start(timer->loop, look, on_looked, survey);
 }
 
 static void begin(struct process_query *query)

@@ -4,11 +4,14 @@
 #include "../sessions/view.h"
 #include "hutch/base/memory.h"
 #include "hutch/base/skill_files.h"
+#include "hutch/core/rules.h"
 #include "skills.h"
 
 #include <ctype.h>
 #include <inttypes.h>
 #include <string.h>
+
+enum { MAX_RULES_SHOWN = 100 };
 
 /* Whoever wrote the text can close no element with it. Nor, outside the catalogue, start a line. */
 static void append_escaped(struct buffer *out, const char *text, bool keeps_lines)
@@ -76,12 +79,29 @@ static void write_limits(const struct session *session, struct buffer *out)
                       spec->lifetime_s);
 }
 
+static void write_rules(const json_t *rules, struct buffer *out)
+{
+    size_t count = json_array_size(rules);
+    buffer_append_text(out, "- The network reaches only these, and only by TCP: ");
+    for (size_t i = 0; i < count && i < MAX_RULES_SHOWN; i++) {
+        const char *rule = json_string_value(json_array_get(rules, i));
+        bool is_all = rule[0] == '*' && rule[1] != '.';
+        buffer_printf(out, "%s%s%s", i ? ", " : "", rule, is_all ? " (any public address)" : "");
+    }
+    if (count > MAX_RULES_SHOWN)
+        buffer_printf(out, " and %zu more", count - MAX_RULES_SHOWN);
+    buffer_append_text(out, ". Anything else is refused, and trying again does not help.");
+}
+
 /* What the session can reach is said here, and nowhere else in the prompt. */
 static void write_network(const struct session *session, struct buffer *out)
 {
-    (void)session;
-    buffer_append_text(out, "- There is no network access, so nothing can be downloaded. Servers "
-                            "that you start can be reached on localhost.\n");
+    json_auto_t *rules = rules_expand(rules_of_session(session));
+    if (json_array_size(rules))
+        write_rules(rules, out);
+    else
+        buffer_append_text(out, "- There is no network access, so nothing can be downloaded.");
+    buffer_append_text(out, " Servers that you start can be reached on localhost.\n");
 }
 
 static void write_skills(const struct session *session, struct buffer *out)
