@@ -18,6 +18,7 @@ struct http_door {
     struct sockaddr_un name;
     void *context;
     int listen_fd;
+    int (*take)(void *context, int listen_fd);
     uv_poll_t poll;
     uv_timer_t timer;
     struct list connections;
@@ -43,8 +44,8 @@ static void on_knock(uv_poll_t *poll, int status, int events)
 {
     (void)events;
     struct http_door *door = poll->data;
-    int fd = accept4(door->listen_fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
-    if (status < 0 || (fd < 0 && errno != EAGAIN)) {
+    int fd = door->take(door->context, door->listen_fd);
+    if (status < 0 || (fd < 0 && fd != -EAGAIN)) {
         /* With no descriptor to spare, the socket stays readable. */
         (void)uv_poll_stop(poll);
         (void)uv_timer_start(&door->timer, on_retry, RETRY_MS, 0);
@@ -84,10 +85,11 @@ void http_door_leave(struct http_connection *connection)
 }
 
 struct http_door *http_door_open(struct http_server *server, int listen_fd, size_t max_connections,
-                                 void *context)
+                                 int (*take)(void *context, int listen_fd), void *context)
 {
     auto_free struct http_door *door = memory_alloc(sizeof(*door));
-    *door = (struct http_door){server, {AF_UNIX}, context, listen_fd, .room = max_connections};
+    *door =
+        (struct http_door){server, {AF_UNIX}, context, listen_fd, take, .room = max_connections};
     if (uv_poll_init(server->loop, &door->poll, listen_fd) < 0)
         return NULL;
     (void)uv_timer_init(server->loop, &door->timer);

@@ -23,11 +23,13 @@ json_t *refusals_explain(const struct session *session, uint64_t since_ms)
     const struct gate_denial *denial = NULL;
     for (size_t i = 0;
          (denial = gate_recall_denial(session, i)) && (uint64_t)denial->at_ms >= since_ms; i++) {
-        buffer_append_text(&text, i ? " and " : "The session was refused access to ");
+        buffer_append_text(&text, i ? " and " : "The session could not reach ");
         append_denial(&text, denial);
     }
     if (!text.size)
         return NULL;
-    buffer_append_text(&text, ", so do without or ask for a rule in network.allow.");
+    buffer_append_text(
+        &text,
+        ", so use another destination or, if a rule is missing, ask for one in network.allow.");
     return text_string(text.data);
 }

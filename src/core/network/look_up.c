@@ -44,7 +44,7 @@ int gate_look_up(struct session *session, const char *name, struct in_addr *addr
         return -ENOENT;
     bool is_own = is_in_zone(host.name, "localhost") || strcmp(host.name, ETC_HOSTNAME) == 0;
     if (!is_own && !rules_allow_name(rules_of_session(session), host.name, RULES_ANY_PORT))
-        return refuse(session, host.name, "no rule allows it", -ENOENT);
+        return refuse(session, host.name, "no network rule allows it", -ENOENT);
     if (!address)
         return 0;
     uint32_t number = INADDR_LOOPBACK;

@@ -71,6 +71,11 @@ static void on_request(void *session, struct http_request *request)
     broker_reply_error(request, &err);
 }
 
+static int take_connection(void *session, int door_fd)
+{
+    return gate_accept(session, door_fd);
+}
+
 static void *on_gate_opened(void *context, struct session *session,
                             const int doors[GATE_DOOR_COUNT])
 {
@@ -79,7 +84,7 @@ static void *on_gate_opened(void *context, struct session *session,
     list_append(&broker->callers, &caller->link);
     if (broker->server)
         caller->door = http_door_open(broker->server, doors[GATE_BROKER],
-                                      MAX_CONNECTIONS_PER_SESSION, session);
+                                      MAX_CONNECTIONS_PER_SESSION, take_connection, session);
     if (broker->server && !caller->door)
         log_error("the broker cannot watch its socket in the session %s", session_id(session));
     return caller;
