@@ -13,6 +13,7 @@ import pytest
 from harness import Reply, wait_for
 
 OK, ERROR, HELLO = 1, 2, 16
+UNSUPPORTED = 12
 
 
 def message(kind, tag, body=b""):
@@ -57,7 +58,9 @@ ATTACKS = {
 def impersonate(listener, attack):
     with listener, listener.accept()[0] as connection, contextlib.suppress(OSError):
         connection.send(message(HELLO, 0, struct.pack("I", 1)))
-        _, tag = struct.unpack("II", connection.recv(100_000)[:8])
+        # A request with no tag wants no answer, so any answer to it would be a breach.
+        while not (tag := struct.unpack("II", connection.recv(8, socket.MSG_PEEK))[1]):
+            connection.recv(100_000)
         attack(connection, tag)
         while connection.recv(100_000):
             pass
@@ -93,6 +96,34 @@ def test_each_breach_crashes_its_own_session_and_no_other(own_daemon):
         thread.join()
     victim.call("POST", "/resume").ok()
     assert victim.sh("echo back") == "back\n"
+
+
+def know_no_gate(connection, tag):
+    texts = b"".join(struct.pack("I", len(text)) + text + b"\0" for text in [b"older", b""])
+    connection.send(message(ERROR, tag, struct.pack("I", UNSUPPORTED) + texts))
+
+
+def forge_doors(connection, tag):
+    channel = socket.socket(fileno=socket.recv_fds(connection, 100_000, 1)[1][0])
+    with channel, socket.socket() as other:
+        socket.send_fds(channel, [message(OK, tag)], [other.fileno()] * 6)
+    connection.send(message(OK, tag, struct.pack("I", 1)))
+
+
+def test_an_init_that_knows_no_gate_and_one_that_forges_its_doors(own_daemon):
+    daemon = own_daemon()
+    old, forger = daemon.api.create(), daemon.api.create()
+    daemon.stop()
+    threads = [replace_init(daemon, old, know_no_gate), replace_init(daemon, forger, forge_doors)]
+    daemon.start()
+    patch = {"network": {"allow": ["one.test"]}}
+    old.call("PATCH", "", patch).error(501, "unsupported")
+    assert (old.get()["state"], old.get()["network"]) == ("running", {"allow": []})
+    assert "listeners" in forger.call("PATCH", "", patch).error(500, "internal")["message"]
+    wait_for(lambda: forger.get()["state_reason"] == "crashed", "the forger's crash")
+    old.delete()
+    for thread in threads:
+        thread.join()
 
 
 @pytest.mark.parametrize("how", ["delete", "stop"])
