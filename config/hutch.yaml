@@ -43,6 +43,14 @@
 # {python: [pypi.example.org, '*.files.example.org:443']}. See docs/network.md.
 #network_groups: {}
 
+# The connections that sessions make. See docs/network.md.
+#egress:
+#  # Open at once, for all sessions and for one.
+#  max_connections: 4096
+#  max_session_connections: 256
+#  # A proxy to go out through. It has url, credentials_file, except and names.
+#  upstream_proxy: null
+
 # When one of these is reached, creating or resuming a session gets 503.
 #capacity:
 #  # Running sessions. Stopped ones do not count.

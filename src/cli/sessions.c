@@ -10,6 +10,8 @@ const struct option_group content_options = {
          "Take what is not given from this template"},
         {"image", 0, OPTION_TEXT, "session.image", "IMAGE", "An image's name or digest"},
         {"skill", 0, OPTION_LIST, "session.skills", "SKILL", "A skill, in place of the template's"},
+        {"allow", 0, OPTION_LIST, "session.network.allow", "RULE",
+         "Where it may connect, in place of the template's rules"},
         {0},
     },
 };

@@ -11,6 +11,7 @@
 #include "hutch/core/identity.h"
 #include "hutch/data/text.h"
 #include "hutch/data/yaml.h"
+#include "hutch/net/egress.h"
 #include "hutch/net/link_host.h"
 #include "hutch/wire/message.h"
 #include "listen.h"
@@ -46,6 +47,7 @@ static const struct field config_fields[] = {
     {"", FIELD_INCLUDE, .members = config_template_fields},
     {"", FIELD_INCLUDE, .members = config_skill_fields},
     {"", FIELD_INCLUDE, .members = identity_config_fields},
+    {"", FIELD_INCLUDE, .members = egress_config_fields},
     {"", FIELD_INCLUDE, .members = core_config_fields},
     {0},
 };

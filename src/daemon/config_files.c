@@ -6,6 +6,7 @@
 #include "hutch/base/memory.h"
 #include "hutch/core/identity.h"
 #include "hutch/data/text.h"
+#include "hutch/net/egress.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -176,11 +177,24 @@ static int check_unique(const json_t *providers, size_t index, struct error *err
     return 0;
 }
 
+static int read_proxy_credentials(json_t *config, struct error *err)
+{
+    json_t *upstream = fields_get(fields_get(config, "egress"), "upstream_proxy");
+    const char *path = fields_string(upstream, "credentials_file", NULL);
+    auto_buffer struct buffer text = {0};
+    int rc = path ? config_files_load(path, EGRESS_MAX_CREDENTIAL_BYTES, &text, err) : 0;
+    return rc < 0 || !path ? rc
+                           : egress_take_credentials(upstream, buffer_text(&text), text.size, err);
+}
+
 int config_files_read(json_t *config, const char *path, struct error *err)
 {
     int rc = read_tls(config, err);
     if (rc < 0)
         return error_wrap(err, rc, "%s: tls", path);
+    rc = read_proxy_credentials(config, err);
+    if (rc < 0)
+        return error_wrap(err, rc, "%s: egress.upstream_proxy", path);
     const json_t *providers = fields_get(config, "identity_providers");
     for (size_t i = 0; i < json_array_size(providers); i++) {
         json_t *provider = json_array_get(providers, i);

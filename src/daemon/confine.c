@@ -9,6 +9,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/netlink.h>
 #include <netinet/in.h>
 #include <nss.h>
 #include <pwd.h>
@@ -132,12 +133,17 @@ static int drop_root(struct identity identity)
     return rc;
 }
 
-/* TCP, and UDP for DNS. bind() and listen() stay refused. */
+/* TCP, UDP for DNS, and asking for a route, which tells the host's own addresses. bind() and
+ * listen() stay refused. */
 static int allow_network(scmp_filter_ctx filter)
 {
     static const uint64_t families[] = {AF_INET, AF_INET6};
     static const uint64_t protocols[] = {0, IPPROTO_TCP, IPPROTO_UDP};
     int rc = syscalls_add(filter, SCMP_ACT_ALLOW, "sendmmsg");
+    if (rc == 0)
+        rc =
+            seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(socket), 2,
+                             SCMP_A0(SCMP_CMP_EQ, AF_NETLINK), SCMP_A2(SCMP_CMP_EQ, NETLINK_ROUTE));
     for (size_t i = 0; i < COUNT_OF(families); i++)
         for (size_t j = 0; j < COUNT_OF(protocols) && rc == 0; j++)
             rc = seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(socket), 3,

@@ -12,6 +12,7 @@
 #include "hutch/data/text.h"
 #include "hutch/data/yaml.h"
 #include "hutch/net/dns.h"
+#include "hutch/net/egress.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -27,6 +28,7 @@ struct daemon {
     struct http_server *servers[2];
     uv_signal_t signals[COUNT_OF(handled_signals)];
     struct notifier notifier;
+    struct egress *egress;
     json_t *config; /* As it was at the start. */
     bool closed;
     bool launcher_lost;
@@ -92,6 +94,7 @@ static json_t *adopt_config(struct daemon *daemon, const json_t *config)
     core_configure(daemon->rest.core, config);
     log_info("the configuration is reloaded");
     apply_config(daemon, config);
+    egress_configure(daemon->egress, config);
     core_announce_reload(daemon->rest.core);
     return reply;
 }
@@ -233,6 +236,8 @@ static int open_daemon(struct daemon *daemon, const struct serve_options *option
     explicit_bzero(options->admin_key, strlen(options->admin_key));
     if (rc == 0)
         gate_add_server(daemon->rest.core, &dns_server);
+    if (rc == 0)
+        daemon->egress = egress_open(daemon->rest.core, options->tcp_fd, daemon->config);
     if (rc == 0)
         rc = skill_open(daemon->rest.core, config_fd, err);
     if (rc == 0)

@@ -72,6 +72,9 @@ def test_templates_are_listed_and_chosen(hutch, api):
         api.call("DELETE", "/v1/templates/loud")
     assert "absent" in hutch.fails("run", "--image", "absent", "true")
     assert "absent" in hutch.fails("new", "--skill", "absent")
+    assert hutch.json("new", "--allow", "a.test", "--allow", "*:443")["network"] == {
+        "allow": ["a.test", "*:443"]}
+    assert "is a URL" in hutch.fails("run", "--allow", "https://a.test", "true")
 
 
 def test_version(lonely, api):

@@ -43,6 +43,7 @@ int session_check_alive(const struct session *session, struct error *err);
 
 uv_loop_t *session_loop(const struct session *session);
 const char *session_id(const struct session *session);
+const char *session_tenant(const struct session *session);
 const char *session_user(const struct session *session);
 const char *session_workdir(const struct session *session);
 

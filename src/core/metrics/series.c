@@ -35,6 +35,14 @@ static const struct family {
                        "Requests answered with an error.",
                        false,
                        {"code"}},
+    [METRIC_EGRESS_CONNECTIONS] = {"hutch_egress_connections_total",
+                                   "Sessions' connections that have ended or were refused.",
+                                   false,
+                                   {"via", "reason"}},
+    [METRIC_EGRESS_BYTES] = {"hutch_egress_bytes_total",
+                             "What those connections carried.",
+                             false,
+                             {"direction"}},
 };
 
 struct series {
@@ -65,6 +73,12 @@ void metrics_observe(struct core *core, enum metric metric, const char *first, c
     series->buckets[bucket]++;
     series->count++;
     series->sum_us += duration_us;
+}
+
+void metrics_add(struct core *core, enum metric metric, const char *first, const char *second,
+                 uint64_t amount)
+{
+    find(&core->series[metric], first, second)->count += amount;
 }
 
 void series_introduce(struct buffer *out, const char *name, const char *type, const char *help)

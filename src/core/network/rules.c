@@ -93,7 +93,7 @@ int rules_check_groups(struct rules rules, struct error *err)
         if (text[0] == '@' && !find_group(rules.groups, text + 1))
             return error_hint(err,
                               error_refuse(err, ERROR_INVALID_ARGUMENT,
-                                           "\"network.allow[%zu]\": there is no group %s", i, text),
+                                           "network.allow[%zu]: there is no group %s", i, text),
                               "The operator names groups in the configuration's network_groups.");
     }
     return 0;

@@ -289,6 +289,11 @@ const char *session_id(const struct session *session)
     return session->id;
 }
 
+const char *session_tenant(const struct session *session)
+{
+    return session->tenant;
+}
+
 const char *session_user(const struct session *session)
 {
     return session->spec.user;
