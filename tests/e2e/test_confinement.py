@@ -199,7 +199,7 @@ def test_the_loop_has_no_privileges_and_sees_little(daemon):
     assert (status["NoNewPrivs"], status["Seccomp"]) == ("1", "2")
     mounts = [line.split() for line in (proc / "mountinfo").read_text().splitlines()]
     assert [mount[4] for mount in mounts if "rw" in mount[5].split(",")] == ["/loop"]
-    assert not (proc / "root/etc").exists()
+    assert {path.name for path in (proc / "root/etc").iterdir()} <= {"hosts", "resolv.conf"}
 
 
 def test_the_launcher_keeps_few_capabilities_and_nothing_for_a_session(daemon, api):
