@@ -135,7 +135,7 @@ static json_t *limit_hint(const struct outcome *outcome)
 static bool says_no_route(const struct outcome *outcome)
 {
     static const char *const own[] = {"to localhost ", "to 127.", "to ::1 ", "to 0.0.0.0 ",
-                                      "to " ETC_HOSTNAME " "};
+                                      ("to " ETC_HOSTNAME " ")};
     for (size_t i = 0; i < COUNT_OF(own); i++)
         if (says(outcome, own[i]))
             return false;

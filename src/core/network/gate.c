@@ -220,10 +220,11 @@ void gate_announce_change(struct session *session)
 
 void gate_close(struct session *session)
 {
-    bool was_open = gate_is_open(session);
     struct gate *gate = take_ptr(&session->gate);
-    if (gate)
-        gate->phase = GATE_CLOSED;
+    if (!gate)
+        return;
+    bool was_open = gate->phase == GATE_OPEN;
+    gate->phase = GATE_CLOSED;
     if (!was_open)
         return;
     const struct gates *gates = &session->core->gates;
