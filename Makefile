@@ -156,7 +156,7 @@ test-apps:
 	@$(PACKAGES) build test programs
 	@command -v npm >/dev/null || $(PACKAGES) npm
 	@$(MAKE) --no-print-directory -j$(JOBS) $(BUILD)/images/office.tar $(BUILD)/images/base.tar \
-		all $(BUILD)/vite.tar $(MINIO)
+		all $(BUILD)/vite.tar $(BUILD)/sdks.tar $(MINIO)
 	HUTCH_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest tests/e2e/apps $(ARGS)
 
 test-sanitized:

@@ -14,6 +14,11 @@
 # and role_map. See docs/identity.md.
 #identity_providers: []
 
+# Servers that sessions may call through the broker, which adds a secret that they never see. Each
+# is like {name: api, url: 'https://api.example.org', secret_file: /etc/hutch/api.key,
+# header: {name: Authorization, prefix: Bearer}}. See broker.md.
+#upstreams: []
+
 # Holds the admin key, the database and the sessions' disks. It must be on ext4, XFS or btrfs.
 #state_dir: /var/lib/hutch
 

@@ -68,6 +68,7 @@ tags:
       or `.git/hooks/*`, without `allow_protected`.
   - {name: ports, description: 'Servers in a session, and links for a browser.'}
   - {name: templates, description: Named starting points for sessions.}
+  - {name: upstreams, description: 'Servers that the broker calls for a session, adding a secret.'}
   - {name: tools, description: Code that is published once and called by name.}
   - {name: skills, description: Instructions and scripts that sessions are given.}
   - {name: tenants, description: 'Keys, quotas and session tokens.'}
@@ -1613,6 +1614,30 @@ paths:
         '204': {description: It is gone., headers: *headers}
         default: *error
 
+  /v1/upstreams:
+    get:
+      operationId: listUpstreams
+      x-access: info
+      tags: [upstreams]
+      summary: List the upstreams that the caller's tenant may name in `credentials`, by name
+      parameters:
+        - $ref: '#/components/parameters/Limit'
+        - *cursor
+      responses:
+        '200':
+          description: One page.
+          headers: *headers
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [upstreams, next_cursor]
+                properties:
+                  upstreams: {type: array, items: {$ref: '#/components/schemas/Upstream'}}
+                  next_cursor: {$ref: '#/components/schemas/NextCursor'}
+        default: *error
+
   /v1/templates:
     get:
       operationId: listTemplates
@@ -2865,7 +2890,10 @@ components:
             maxItems: 128
             description: Each a name, or `NAME@sha256:...`. The list replaces the template's.
             items: {type: string, minLength: 1, maxLength: 1024}
-          credentials: {type: array, items: {type: string, minLength: 1, maxLength: 1024}}
+          credentials:
+            type: array
+            description: Upstreams that it may call through the broker, in place of the template's.
+            items: {type: string, minLength: 1, maxLength: 1024}
           volume:
             type: string
             minLength: 1
@@ -2940,6 +2968,21 @@ components:
               restart: {type: string, enum: [always, on_failure, never], default: always}
               restart_delay_ms: {type: integer, minimum: 10, maximum: 30000, default: 100}
               max_restarts: {type: integer, minimum: 0, maximum: 1000, default: 10}
+
+    Upstream:
+      type: object
+      additionalProperties: false
+      required: [name, description, url, local_url, methods, paths, requests_per_minute, env, git]
+      properties:
+        name: {type: string}
+        description: {type: [string, 'null']}
+        url: {type: string}
+        local_url: {type: string, description: What stands for `url` in a session.}
+        methods: {type: array, items: {type: string}}
+        paths: {type: [array, 'null'], items: {type: string}, description: Null for all.}
+        requests_per_minute: {type: [integer, 'null'], description: For each tenant.}
+        env: {type: array, items: {type: string}, description: The variables that it sets.}
+        git: {type: boolean, description: Whether git is sent to `local_url` by itself.}
 
     Template:
       type: object

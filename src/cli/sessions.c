@@ -9,6 +9,8 @@ const struct option_group content_options = {
         {"template", 't', OPTION_TEXT, "session.template", "TEMPLATE",
          "Take what is not given from this template"},
         {"image", 0, OPTION_TEXT, "session.image", "IMAGE", "An image's name or digest"},
+        {"credential", 0, OPTION_LIST, "session.credentials", "UPSTREAM",
+         "An upstream, in place of the template's"},
         {"skill", 0, OPTION_LIST, "session.skills", "SKILL", "A skill, in place of the template's"},
         {"allow", 0, OPTION_LIST, "session.network.allow", "RULE",
          "Where it may connect, in place of the template's rules"},

@@ -62,6 +62,7 @@ void core_configure(struct core *core, const json_t *config)
     rules_free_groups(core->rule_groups);
     core->rule_groups = rules_make_groups(config);
     images_configure(&core->images, config);
+    upstreams_configure(&core->upstreams, core->loop, config);
     providers_configure(&core->providers, core->loop, config);
     core->approves_tools = fields_boolean(fields_get(config, "tools"), "auto_approve", false);
     spec_free(&core->defaults);
@@ -185,9 +186,9 @@ int core_check_ready(struct core *core, struct error *err)
 json_t *core_info(struct core *core)
 {
     static const char *const features[] = {
-        "sessions",  "exec",   "run",   "files",     "processes",   "code",
-        "snapshots", "ports",  "links", "templates", "images",      "skills",
-        "services",  "render", "tools", "network",   "credentials", "volumes",
+        "sessions", "exec",  "run",     "files",       "processes", "code",   "snapshots",
+        "ports",    "links", "broker",  "templates",   "images",    "skills", "services",
+        "render",   "tools", "network", "credentials", "volumes",
     };
     const bool *v1 = core->cgroups.v1;
     bool hybrid = v1[HIERARCHY_MEMORY] || v1[HIERARCHY_PIDS] || v1[HIERARCHY_CPU];

@@ -13,6 +13,7 @@
 #include "network/gate.h"
 #include "sessions/spec.h"
 #include "templates/templates.h"
+#include "upstreams/upstreams.h"
 
 struct capacity {
     uint64_t max_sessions;
@@ -40,6 +41,7 @@ struct core {
     struct rule_groups *rule_groups;
     struct skills *skills;
     struct providers providers;
+    struct upstreams upstreams;
     bool approves_tools; /* As soon as they pass their checks. */
     struct images images;
     struct gates gates;

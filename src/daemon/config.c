@@ -4,11 +4,13 @@
 #include "config_images.h"
 #include "config_skills.h"
 #include "config_templates.h"
+#include "config_upstreams.h"
 #include "hutch/base/fd.h"
 #include "hutch/base/log.h"
 #include "hutch/base/memory.h"
 #include "hutch/core/core.h"
 #include "hutch/core/identity.h"
+#include "hutch/core/upstream.h"
 #include "hutch/data/text.h"
 #include "hutch/data/yaml.h"
 #include "hutch/net/egress.h"
@@ -48,6 +50,7 @@ static const struct field config_fields[] = {
     {"", FIELD_INCLUDE, .members = config_skill_fields},
     {"", FIELD_INCLUDE, .members = identity_config_fields},
     {"", FIELD_INCLUDE, .members = egress_config_fields},
+    {"", FIELD_INCLUDE, .members = upstream_config_fields},
     {"", FIELD_INCLUDE, .members = core_config_fields},
     {0},
 };
@@ -69,7 +72,8 @@ struct config_source config_locate(const struct options *options)
 {
     const char *path = options->config ? options->config : CONFIG_DEFAULT_PATH;
     /* A symlink is followed anew on each reload. */
-    return (struct config_source){make_absolute(path), !options->config};
+    return (struct config_source){make_absolute(path), !options->config,
+                                  memory_strdup(getenv("CREDENTIALS_DIRECTORY"))};
 }
 
 static int parse(const struct config_source *source, json_t **config, int *config_fd,
@@ -88,6 +92,8 @@ static int parse(const struct config_source *source, json_t **config, int *confi
         return rc;
     (void)json_object_set_new(*config, CONFIG_WARNINGS_KEY, json_array());
     rc = config_files_read(*config, source->path, err);
+    if (rc == 0)
+        rc = config_upstreams_read(*config, source, err);
     if (rc == 0)
         rc = config_images_read(*config, source->path, err);
     if (rc == 0)
@@ -137,7 +143,7 @@ __attribute__((noreturn)) static void read_in_child(const struct config_source *
     wire_put_string(&message, fields_string(config, "listen", CONFIG_DEFAULT_LISTEN));
     wire_put_string(&message, fields_string(config, "cgroup", NULL));
     wire_put_u64(&message, memory_cap_mb(config));
-    wire_put_u64(&message, config_files_need_network(config));
+    wire_put_u64(&message, config_files_need_network(config) != NULL);
     _exit(wire_send(socket_fd, &message, &fds) < 0);
 }
 

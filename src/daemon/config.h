@@ -13,6 +13,7 @@
 struct config_source {
     char *path; /* Absolute. */
     bool optional;
+    char *credentials_dir; /* systemd's, or NULL. The launcher keeps no variables. */
 };
 
 /* What is needed before the daemon splits in two, with the flags and defaults applied. */

@@ -128,17 +128,17 @@ static int read_tls(json_t *config, struct error *err)
     return rc;
 }
 
-static int read_authorities(json_t *provider, struct error *err)
+int config_files_read_authorities(json_t *object, struct error *err)
 {
-    const char *own = fields_string(provider, "ca_file", NULL);
+    const char *own = fields_string(object, "ca_file", NULL);
     const char *path = own;
     for (size_t i = 0; i < COUNT_OF(system_ca_paths) && !path; i++)
         path = access(system_ca_paths[i], F_OK) == 0 ? system_ca_paths[i] : NULL;
     if (!path)
         return error_hint(err, error_set(err, -ENOENT, "read %s", system_ca_paths[0]),
                           "Install ca-certificates, or give ca_file.");
-    int rc = attach(provider, "ca_pem", path, MAX_PEM_BYTES, err);
-    const struct tls_file file = {path, fields_string(provider, "ca_pem", "")};
+    int rc = attach(object, "ca_pem", path, MAX_PEM_BYTES, err);
+    const struct tls_file file = {path, fields_string(object, "ca_pem", "")};
     return rc < 0 || !own ? rc : tls_check_certificates(&file, err);
 }
 
@@ -148,7 +148,7 @@ static int read_provider(json_t *provider, struct error *err)
     if (rc < 0)
         return rc;
     if (strncmp(fields_string(provider, "jwks_url", ""), "https:", 6) == 0)
-        return read_authorities(provider, err);
+        return config_files_read_authorities(provider, err);
     const char *path = fields_string(provider, "jwks_file", NULL);
     rc = path ? attach(provider, "jwks_text", path, IDENTITY_MAX_JWKS_BYTES, err) : 0;
     if (rc < 0 || !path)
@@ -208,11 +208,11 @@ int config_files_read(json_t *config, const char *path, struct error *err)
     return 0;
 }
 
-bool config_files_need_network(const json_t *config)
+const char *config_files_need_network(const json_t *config)
 {
     const json_t *providers = fields_get(config, "identity_providers");
     for (size_t i = 0; i < json_array_size(providers); i++)
         if (fields_get(json_array_get(providers, i), "jwks_url"))
-            return true;
-    return false;
+            return "jwks_url";
+    return json_array_size(fields_get(config, "upstreams")) ? "upstreams" : NULL;
 }

@@ -21,6 +21,9 @@ int config_files_load(const char *path, size_t max_bytes, struct buffer *content
 /* Sets `key` to the text of a file of certificates or keys. */
 int config_files_attach_pem(json_t *object, const char *key, const char *path, struct error *err);
 
+/* Sets "ca_pem" from the object's "ca_file", or else from the system's authorities. */
+int config_files_read_authorities(json_t *object, struct error *err);
+
 /* The path of `name` in the directory that the configuration is in. */
 char *config_files_beside(const char *config_path, const char *name);
 
@@ -31,4 +34,5 @@ int config_files_read(json_t *config, const char *path, struct error *err);
 int config_files_credentials(const json_t *config, struct tls_credentials **credentials,
                              struct error *err);
 
-bool config_files_need_network(const json_t *config);
+/* A key that makes the loop need libcurl, or NULL. */
+const char *config_files_need_network(const json_t *config);

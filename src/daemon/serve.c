@@ -11,6 +11,7 @@
 #include "hutch/core/skill.h"
 #include "hutch/data/text.h"
 #include "hutch/data/yaml.h"
+#include "hutch/net/broker.h"
 #include "hutch/net/dns.h"
 #include "hutch/net/egress.h"
 
@@ -26,6 +27,7 @@ struct daemon {
     uv_loop_t loop;
     struct rest rest;
     struct http_server *servers[2];
+    struct broker *broker;
     uv_signal_t signals[COUNT_OF(handled_signals)];
     struct notifier notifier;
     struct egress *egress;
@@ -87,8 +89,11 @@ static json_t *adopt_config(struct daemon *daemon, const json_t *config)
     json_t *keys = list_fixed_changes(daemon, config);
     renew_tls(daemon, config, keys);
     /* The loop was confined without libcurl. */
-    if (config_files_need_network(config) && !config_files_need_network(daemon->config))
-        (void)json_array_append_new(keys, json_string("jwks_url"));
+    const char *caller = config_files_need_network(config);
+    if (caller && !config_files_need_network(daemon->config)) {
+        log_warning("the first use of \"%s\" takes effect at the next start", caller);
+        (void)json_array_append_new(keys, json_string(caller));
+    }
     json_t *reply = json_pack("{so sO}", "needs_restart", keys, "warnings",
                               fields_get(config, CONFIG_WARNINGS_KEY));
     core_configure(daemon->rest.core, config);
@@ -148,6 +153,7 @@ static void close_handles(void *context)
         return;
     daemon->closed = true;
     notify_stopping(&daemon->notifier);
+    broker_close(daemon->broker);
     for (size_t i = 0; i < COUNT_OF(daemon->servers); i++)
         http_server_close(take_ptr(&daemon->servers[i]));
     for (size_t i = 0; i < COUNT_OF(daemon->signals); i++)
@@ -238,6 +244,8 @@ static int open_daemon(struct daemon *daemon, const struct serve_options *option
         gate_add_server(daemon->rest.core, &dns_server);
     if (rc == 0)
         daemon->egress = egress_open(daemon->rest.core, options->tcp_fd, daemon->config);
+    if (rc == 0)
+        rc = broker_open(&daemon->loop, daemon->rest.core, &daemon->broker, err);
     if (rc == 0)
         rc = skill_open(daemon->rest.core, config_fd, err);
     if (rc == 0)

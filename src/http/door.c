@@ -16,9 +16,7 @@ struct http_door {
     /* Some versions of libmicrohttpd announce a connection only in their next run, so the door's
      * name travels with it as the client's address. */
     struct sockaddr_un name;
-    void *context;
-    int listen_fd;
-    int (*take)(void *context, int listen_fd);
+    struct http_door_options options;
     uv_poll_t poll;
     uv_timer_t timer;
     struct list connections;
@@ -44,7 +42,7 @@ static void on_knock(uv_poll_t *poll, int status, int events)
 {
     (void)events;
     struct http_door *door = poll->data;
-    int fd = door->take(door->context, door->listen_fd);
+    int fd = door->options.accept(door->options.context, door->options.listen_fd);
     if (status < 0 || (fd < 0 && fd != -EAGAIN)) {
         /* With no descriptor to spare, the socket stays readable. */
         (void)uv_poll_stop(poll);
@@ -67,7 +65,7 @@ bool http_door_enter(struct http_connection *connection)
     if (!door || !door->room)
         return false;
     connection->door = door;
-    connection->context = door->context;
+    connection->context = door->options.context;
     list_append(&door->connections, &connection->door_link);
     door->room--;
     watch(door);
@@ -84,13 +82,11 @@ void http_door_leave(struct http_connection *connection)
     watch(door);
 }
 
-struct http_door *http_door_open(struct http_server *server, int listen_fd, size_t max_connections,
-                                 int (*take)(void *context, int listen_fd), void *context)
+struct http_door *http_door_open(struct http_server *server, struct http_door_options options)
 {
     auto_free struct http_door *door = memory_alloc(sizeof(*door));
-    *door =
-        (struct http_door){server, {AF_UNIX}, context, listen_fd, take, .room = max_connections};
-    if (uv_poll_init(server->loop, &door->poll, listen_fd) < 0)
+    *door = (struct http_door){server, {AF_UNIX}, options, .room = options.max_connections};
+    if (uv_poll_init(server->loop, &door->poll, options.listen_fd) < 0)
         return NULL;
     (void)uv_timer_init(server->loop, &door->timer);
     door->poll.data = door->timer.data = door;

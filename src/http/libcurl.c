@@ -19,7 +19,8 @@ static const struct {
     SYMBOL(easy_getinfo),     SYMBOL(easy_strerror),       SYMBOL(easy_cleanup),
     SYMBOL(multi_init),       SYMBOL(multi_setopt),        SYMBOL(multi_assign),
     SYMBOL(multi_add_handle), SYMBOL(multi_remove_handle), SYMBOL(multi_socket_action),
-    SYMBOL(multi_info_read),
+    SYMBOL(multi_info_read),  SYMBOL(easy_pause),          SYMBOL(slist_append),
+    SYMBOL(slist_free_all),
 };
 
 const struct libcurl *libcurl;

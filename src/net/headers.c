@@ -31,8 +31,7 @@ static const char kept_from_client[] =
 static const char kept_from_api[] = "Clear-Site-Data, Service-Worker-Allowed, Refresh, NEL, "
                                     "Report-To, Idempotent-Replayed, X-Content-Type-Options";
 
-/* `list` is words with commas, or NULL. */
-static bool is_listed(const char *list, const char *name)
+bool headers_is_listed(const char *list, const char *name)
 {
     for (const char *at = list; at && *at;) {
         at += strspn(at, ", \t");
@@ -44,7 +43,12 @@ static bool is_listed(const char *list, const char *name)
     return false;
 }
 
-static bool has_control(const char *text)
+bool headers_is_hop_by_hop(const char *connection, const char *name)
+{
+    return headers_is_listed(hop_by_hop, name) || headers_is_listed(connection, name);
+}
+
+bool headers_has_control(const char *text)
 {
     for (const char *at = text; *at; at++)
         if (iscntrl((unsigned char)*at) && *at != '\t')
@@ -54,7 +58,7 @@ static bool has_control(const char *text)
 
 static bool is_one_word(const char *text)
 {
-    return !has_control(text) && !strpbrk(text, " \t");
+    return !headers_has_control(text) && !strpbrk(text, " \t");
 }
 
 /* What follows the app's outside address in the header, or NULL if it names another. In the API
@@ -65,11 +69,12 @@ static const char *skip_outside(const struct http_request *request,
 {
     if (route->place == PROXY_IN_API) {
         const char *host = http_header(request, "Host");
-        const char *named = is_listed("Origin", header->name) ? strstr(header->value, "://") : NULL;
+        const char *named =
+            headers_is_listed("Origin", header->name) ? strstr(header->value, "://") : NULL;
         return host && named && strcasecmp(named + strlen("://"), host) == 0 ? "" : NULL;
     }
     size_t length = strlen(route->base);
-    bool is_own = is_listed("Origin, Referer", header->name) &&
+    bool is_own = headers_is_listed("Origin, Referer", header->name) &&
                   strncasecmp(header->value, route->base, length) == 0;
     return is_own ? header->value + length : NULL;
 }
@@ -108,11 +113,11 @@ int headers_write_request(const struct http_request *request, const struct proxy
                   *route->target == '/' ? "" : "/", route->target, route->port);
     const char *connection = http_header(request, "Connection");
     for (const struct http_parameter *header = http_headers(request); header->name; header++) {
-        if (has_control(header->value))
+        if (headers_has_control(header->value))
             return error_refuse(err, ERROR_INVALID_ARGUMENT,
                                 "the header %s has a control character", header->name);
-        if (!is_listed(hop_by_hop, header->name) && !is_listed(connection, header->name) &&
-            !is_listed(kept_from_app, header->name))
+        if (!headers_is_hop_by_hop(connection, header->name) &&
+            !headers_is_listed(kept_from_app, header->name))
             write_header(request, header, route, out);
     }
     if (route->authorization)
@@ -170,7 +175,7 @@ bool headers_fit(const struct response *response, const struct http_request *req
     size_t size_bytes = strlen(http_target(request));
     for (const struct http_parameter *header = http_headers(request); header->name; header++)
         size_bytes += HEADER_RECORD_BYTES + strlen(header->name) +
-                      strlen(header->value) * (is_listed("Cookie", header->name) ? 2 : 1);
+                      strlen(header->value) * (headers_is_listed("Cookie", header->name) ? 2 : 1);
     for (size_t i = 0; i < response->header_count; i++)
         size_bytes +=
             response->headers[i].name.size + strlen(": \r\n") + response->headers[i].value.size;
@@ -193,9 +198,9 @@ void headers_pass_response(const struct response *response, const struct proxy_r
     const char *connection = response_find(response, "Connection");
     for (size_t i = 0; i < response->header_count; i++) {
         const char *name = buffer_text(&response->headers[i].name);
-        if (!is_listed(hop_by_hop, name) && !is_listed(connection, name) &&
-            !is_listed(kept_from_client, name) &&
-            !(route->place == PROXY_IN_API && is_listed(kept_from_api, name)))
+        if (!headers_is_hop_by_hop(connection, name) &&
+            !headers_is_listed(kept_from_client, name) &&
+            !(route->place == PROXY_IN_API && headers_is_listed(kept_from_api, name)))
             pass_header(name, buffer_text(&response->headers[i].value), route, request);
     }
 }

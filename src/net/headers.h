@@ -4,6 +4,13 @@
 #include "hutch/net/proxy.h"
 #include "response.h"
 
+/* `list` is words with commas, or NULL. */
+bool headers_is_listed(const char *list, const char *name);
+/* `connection` is the value of that header, or NULL. */
+bool headers_is_hop_by_hop(const char *connection, const char *name);
+/* A tab is none. */
+bool headers_has_control(const char *text);
+
 /* Appends the request line and the headers that the app gets. */
 int headers_write_request(const struct http_request *request, const struct proxy_route *route,
                           bool is_websocket, struct buffer *out, struct error *err);

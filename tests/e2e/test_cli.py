@@ -18,7 +18,7 @@ from web import Way, start_server
 VERBS = ["run", "exec", "new", "ls", "cp", "sh", "ps", "logs", "ports", "link", "unlink",
          "pause", "stop", "resume", "fork", "snapshot", "snapshots", "reset", "prune", "rm",
          "image build", "image import", "image pull", "image ls", "image rm",
-         "template ls",
+         "template ls", "upstream ls",
          "skill add", "skill ls", "skill check", "skill rm",
          "tool ls", "tool approve", "tool call",
          "key", "keys", "revoke", "tenant", "tenants", "token", "rotate", "events", "audit",

@@ -156,6 +156,7 @@ def test_every_operation_succeeds_in_every_documented_way(own_daemon, monkeypatc
     for method in ["PUT", "GET", "DELETE"]:
         call(method, "/v1/templates/{template}")
     call("GET", "/v1/templates")
+    call("GET", "/v1/upstreams")
     names["tool"] = "add"
     for method, path in [("PUT", ""), ("POST", "/approve"), ("POST", "/call"), ("GET", "")]:
         call(method, "/v1/tools/{tool}" + path)

@@ -19,6 +19,8 @@ enum metric {
     METRIC_ERRORS,             /* code */
     METRIC_EGRESS_CONNECTIONS, /* via, reason */
     METRIC_EGRESS_BYTES,       /* direction */
+    METRIC_UPSTREAM_REQUESTS,  /* upstream, outcome */
+    METRIC_UPSTREAM_DURATION,  /* upstream */
     METRIC_COUNT,
 };
 

@@ -5,12 +5,16 @@
 
 struct http_door;
 
-/* For a server that was started with no socket. Borrows `listen_fd`, which does not block. What
- * comes by it reaches on_request with `context` in place of the server's. A connection past
- * `max_connections` waits in the socket's backlog. `take` accepts a connection that
- * does not block, or gives -errno. NULL if the socket cannot be watched. */
-struct http_door *http_door_open(struct http_server *server, int listen_fd, size_t max_connections,
-                                 int (*take)(void *context, int listen_fd), void *context);
+struct http_door_options {
+    int listen_fd;          /* Borrowed. */
+    size_t max_connections; /* One past these waits in the socket's backlog. */
+    /* Gives a socket that does not block, or -errno. */
+    int (*accept)(void *context, int listen_fd);
+    void *context; /* on_request gets this too, in place of the server's. */
+};
+
+/* For a server that was started with no socket. NULL if the door's cannot be watched. */
+struct http_door *http_door_open(struct http_server *server, struct http_door_options options);
 
 /* Breaks its connections, so that its requests see a hang-up. Call it before the server is closed.
  * Accepts NULL. */

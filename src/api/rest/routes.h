@@ -12,6 +12,7 @@ extern const struct rest_route rest_session_routes[];
 extern const struct rest_route rest_snapshot_routes[];
 extern const struct rest_route rest_template_routes[];
 extern const struct rest_route rest_tool_routes[];
+extern const struct rest_route rest_upstream_routes[];
 extern const struct rest_route rest_skill_routes[];
 extern const struct rest_route rest_image_routes[];
 extern const struct rest_route rest_backup_routes[];

@@ -91,10 +91,12 @@ static int take_keys(struct key_feed *feed, unsigned status, const struct buffer
     return 0;
 }
 
-static void on_data(void *context, const char *data, size_t size)
+static int on_data(void *context, const char *data, size_t size, struct error *err)
 {
+    (void)err;
     struct key_feed *feed = context;
     buffer_append(&feed->body, data, size);
+    return 0;
 }
 
 static void on_done(void *context, unsigned status, const struct error *err)

@@ -43,6 +43,14 @@ static const struct family {
                              "What those connections carried.",
                              false,
                              {"direction"}},
+    [METRIC_UPSTREAM_REQUESTS] = {"hutch_upstream_requests_total",
+                                  "Requests that sessions made to the broker's upstreams.",
+                                  false,
+                                  {"upstream", "outcome"}},
+    [METRIC_UPSTREAM_DURATION] = {"hutch_upstream_duration_seconds",
+                                  "From a request to an upstream until the end of its reply.",
+                                  true,
+                                  {"upstream"}},
 };
 
 struct series {

@@ -49,9 +49,7 @@ int session_patch(struct session *session, const struct actor *actor, json_t *re
     if (fields_integer(fields_get(request, "limits"), "disk_mb", disk_mb) != disk_mb)
         return error_refuse(err, ERROR_INVALID_ARGUMENT,
                             "\"limits.disk_mb\" is fixed when a session is made");
-    int rc = spec_check_request(request, err);
-    if (rc == 0)
-        rc = compose_check_max(session->core, actor, &session->spec, request, err);
+    int rc = compose_check_max(session->core, actor, &session->spec, request, err);
     if (rc == 0)
         lifecycle_request(session,
                           (struct wish){GOAL_PATCH, .patch = json_incref(request),

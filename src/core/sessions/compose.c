@@ -6,6 +6,7 @@
 #include "../snapshots/snapshots.h"
 #include "hutch/base/memory.h"
 
+#include <errno.h>
 #include <string.h>
 
 static void set_text(char **place, const char *text)
@@ -105,6 +106,8 @@ static int check_rights(struct core *core, const struct actor *actor,
                           error_refuse(err, ERROR_FORBIDDEN,
                                        "the template \"%s\" does not allow root", spec->template),
                           "Give the session another \"user\".");
+    if (upstreams_check_names(core, actor->tenant, spec->credentials, err) < 0)
+        return -EINVAL;
     return compose_check_max(core, actor, spec, request, err);
 }
 
@@ -143,9 +146,7 @@ int compose_new(struct core *core, const struct actor *actor, const json_t *requ
 {
     const char *name = fields_string(request, "template", SPEC_DEFAULT_TEMPLATE);
     const json_t *template = NULL;
-    int rc = spec_check_request(request, err);
-    if (rc == 0)
-        rc = templates_find(&core->templates, name, &template, err);
+    int rc = templates_find(&core->templates, name, &template, err);
     if (rc < 0)
         return rc;
     auto_spec struct session_spec defaults = templates_defaults(core, name);
@@ -201,8 +202,8 @@ int compose_fork(const struct session *parent, const struct actor *actor, const 
     struct core *core = parent->core;
     const char *name = fields_string(request, "template", parent->spec.template);
     const json_t *template = NULL;
-    int rc = spec_check_request(request, err);
-    if (rc == 0 && strcmp(name, parent->spec.template) != 0)
+    int rc = 0;
+    if (strcmp(name, parent->spec.template) != 0)
         rc = templates_find(&core->templates, name, &template, err);
     if (rc < 0)
         return rc;

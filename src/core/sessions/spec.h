@@ -60,8 +60,6 @@ enum { SPEC_MAX_NAME_BYTES = 128 };
 extern const struct field spec_label_fields[];
 const char *spec_name_rule(const char *text);
 
-/* Refuses what a checked request asks for that this daemon cannot give. */
-int spec_check_request(const json_t *request, struct error *err);
 /* Whether a limit or timer, which may be NULL, is past that maximum. */
 bool spec_is_past(const json_t *value, const json_t *most);
 /* Refuses a checked request that asks for more than the spec's `max`. */

@@ -145,24 +145,6 @@ const struct field session_patch_fields[] = {
     {0},
 };
 
-static bool asks_for(const json_t *object, const char *name)
-{
-    const json_t *value = fields_get(object, name);
-    return value && (!json_is_array(value) || json_array_size(value));
-}
-
-int spec_check_request(const json_t *request, struct error *err)
-{
-    static const char *const absent[] = {"credentials"};
-    const char *missing = NULL;
-    for (size_t i = 0; i < COUNT_OF(absent) && !missing; i++)
-        if (asks_for(request, absent[i]))
-            missing = absent[i];
-    if (missing)
-        return error_refuse(err, ERROR_UNSUPPORTED, "this daemon does not support \"%s\"", missing);
-    return 0;
-}
-
 /* A timer of 0 is never, which is more than any other. No limit can be 0. */
 bool spec_is_past(const json_t *value, const json_t *most)
 {

@@ -131,7 +131,8 @@ static void write_skills(const struct session *session, struct buffer *out)
 void prompt_write(const struct session *session, struct buffer *out)
 {
     static void (*const sections[])(const struct session *session, struct buffer *out) = {
-        write_identity, write_mounts, write_limits, write_network, write_skills};
+        write_identity, write_mounts,           write_limits,
+        write_network,  upstreams_write_prompt, write_skills};
     for (size_t i = 0; i < COUNT_OF(sections); i++)
         sections[i](session, out);
 }

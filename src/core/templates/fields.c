@@ -73,9 +73,7 @@ int template_check(const char *name, const json_t *fields, struct error *err)
     if (fault)
         return error_refuse(err, ERROR_INVALID_ARGUMENT, "a template's name %s", fault);
     auto_spec struct session_spec spec = spec_make(NULL, fields);
-    int rc = spec_check_request(fields, err);
-    if (rc == 0)
-        rc = spec_check_size(&spec, err);
+    int rc = spec_check_size(&spec, err);
     free(spec.template);
     spec.template = memory_strdup(name);
     if (rc == 0 && (rc = spec_check_max(&spec, fields, err)) < 0)

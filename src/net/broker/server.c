@@ -4,6 +4,7 @@
 #include "hutch/base/log.h"
 #include "hutch/base/memory.h"
 #include "hutch/core/gate.h"
+#include "hutch/core/upstream.h"
 #include "hutch/data/text.h"
 #include "hutch/http/door.h"
 #include "paths.h"
@@ -17,6 +18,7 @@ static const struct {
     const char *name;
     broker_handler *handle;
 } paths[] = {
+    {"upstream", broker_relay},
     {NULL, NULL},
 };
 
@@ -38,14 +40,21 @@ void broker_reply(struct http_request *request, unsigned status, json_t *body)
     http_respond(request, status, "application/json", &text);
 }
 
-void broker_reply_error(struct http_request *request, const struct error *err)
+void broker_reply_error_after(struct http_request *request, const struct error *err,
+                              unsigned retry_after_s)
 {
+    auto_free char *wait = memory_format("%u", retry_after_s ? retry_after_s : 1);
     unsigned status = error_code_status(err->code);
     if (err->code == ERROR_INTERNAL)
         log_error("the broker: %s", err->message);
     if (status == 429 || status == 503)
-        http_add_header(request, "Retry-After", "1");
+        http_add_header(request, "Retry-After", wait);
     broker_reply(request, status, json_pack("{so}", "error", text_error(err)));
+}
+
+void broker_reply_error(struct http_request *request, const struct error *err)
+{
+    broker_reply_error_after(request, err, 1);
 }
 
 static broker_handler *handler_of(const char *name)
@@ -71,7 +80,7 @@ static void on_request(void *session, struct http_request *request)
     broker_reply_error(request, &err);
 }
 
-static int take_connection(void *session, int door_fd)
+static int accept_at(void *session, int door_fd)
 {
     return gate_accept(session, door_fd);
 }
@@ -83,8 +92,10 @@ static void *on_gate_opened(void *context, struct session *session,
     struct caller *caller = memory_alloc(sizeof(*caller));
     list_append(&broker->callers, &caller->link);
     if (broker->server)
-        caller->door = http_door_open(broker->server, doors[GATE_BROKER],
-                                      MAX_CONNECTIONS_PER_SESSION, take_connection, session);
+        caller->door =
+            http_door_open(broker->server, (struct http_door_options){doors[GATE_BROKER],
+                                                                      MAX_CONNECTIONS_PER_SESSION,
+                                                                      accept_at, session});
     if (broker->server && !caller->door)
         log_error("the broker cannot watch its socket in the session %s", session_id(session));
     return caller;
@@ -97,6 +108,12 @@ static void on_gate_closed(void *state)
     http_door_close(caller->door);
 }
 
+static void add_variables(void *context, const struct session *session, json_t *variables)
+{
+    (void)context;
+    upstream_add_variables(session, variables);
+}
+
 int broker_open(uv_loop_t *loop, struct core *core, struct broker **broker, struct error *err)
 {
     auto_free struct broker *made = memory_alloc(sizeof(*made));
@@ -104,7 +121,8 @@ int broker_open(uv_loop_t *loop, struct core *core, struct broker **broker, stru
     int rc = http_server_start(loop, -1, NULL, on_request, NULL, &made->server, err);
     if (rc < 0)
         return rc;
-    gate_add_server(core, &(struct gate_server){on_gate_opened, NULL, on_gate_closed, made});
+    gate_add_server(
+        core, &(struct gate_server){on_gate_opened, NULL, on_gate_closed, made, add_variables});
     *broker = take_ptr(&made);
     return 0;
 }
