@@ -67,6 +67,11 @@ tags:
       call has the rights of `user`. No call changes a protected path, such as `.bashrc`, `.ssh/*`
       or `.git/hooks/*`, without `allow_protected`.
   - {name: ports, description: 'Servers in a session, and links for a browser.'}
+  - name: volumes
+    description: >-
+      Disks for a user's files, which outlive sessions. In the file calls, a path starts at the
+      volume's top unless it begins with `/mnt/user-data`, none leads out of the volume, `user` is
+      root by default, and a change is synced before the reply.
   - {name: templates, description: Named starting points for sessions.}
   - {name: upstreams, description: 'Servers that the broker calls for a session, adding a secret.'}
   - {name: tools, description: Code that is published once and called by name.}
@@ -871,7 +876,7 @@ paths:
 
   /v1/sessions/{session}/files:
     parameters: *in-session
-    get:
+    get: &download-file
       operationId: downloadFile
       x-access: inspect
       tags: [files]
@@ -905,7 +910,7 @@ paths:
             application/json:
               schema: {$ref: '#/components/schemas/Error'}
         default: *error
-    put:
+    put: &upload-file
       operationId: uploadFile
       x-access: work
       tags: [files]
@@ -925,7 +930,7 @@ paths:
       responses: &entry-responses
         '200': {$ref: '#/components/responses/Entry'}
         default: *error
-    delete:
+    delete: &delete-file
       operationId: deleteFile
       x-access: work
       tags: [files]
@@ -944,7 +949,7 @@ paths:
 
   /v1/sessions/{session}/files/stat:
     parameters: *in-session
-    get:
+    get: &stat-file
       operationId: statFile
       x-access: inspect
       tags: [files]
@@ -957,7 +962,7 @@ paths:
 
   /v1/sessions/{session}/files/list:
     parameters: *in-session
-    get:
+    get: &list-files
       operationId: listFiles
       x-access: inspect
       tags: [files]
@@ -1023,7 +1028,7 @@ paths:
 
   /v1/sessions/{session}/files/move:
     parameters: *in-session
-    post:
+    post: &move-file
       operationId: moveFile
       x-access: work
       tags: [files]
@@ -1407,7 +1412,7 @@ paths:
                   description: A regular file or a directory that exists.
                 ttl_s: {type: [integer, 'null'], minimum: 1, maximum: 2592000, default: 3600}
             example: {port: 5173, ttl_s: 600}
-      responses:
+      responses: &link-responses
         '201':
           description: The link.
           headers: *headers
@@ -1422,6 +1427,155 @@ paths:
                   url: {type: string, description: It needs no key and is shown only here.}
                   expires_at: {type: string, format: date-time}
         default: *error
+
+  /v1/volumes:
+    get:
+      operationId: listVolumes
+      x-access: read
+      tags: [volumes]
+      summary: List volumes, by tenant and name
+      parameters:
+        - *tenant-filter
+        - $ref: '#/components/parameters/Limit'
+        - {<<: *cursor, schema: {type: string, maxLength: 192}}
+      responses:
+        '200':
+          description: One page.
+          headers: *headers
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [volumes, next_cursor]
+                properties:
+                  volumes: {type: array, items: {$ref: '#/components/schemas/Volume'}}
+                  next_cursor: {$ref: '#/components/schemas/NextCursor'}
+        default: *error
+
+  /v1/volumes/{volume}:
+    parameters: &in-volume
+      - name: volume
+        in: path
+        required: true
+        description: A volume's name. The host's admins may read or delete any volume by its id.
+        schema: {type: string}
+    get:
+      operationId: getVolume
+      x-access: read
+      tags: [volumes]
+      summary: Read a volume's record
+      responses: &volume-responses
+        '200':
+          description: The volume.
+          headers: *headers
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Volume'}
+        default: *error
+    put:
+      operationId: putVolume
+      x-access: manage
+      tags: [volumes]
+      summary: Make a volume, or change its time to live
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                size_mb:
+                  type: [integer, 'null']
+                  minimum: 16
+                  maximum: 1048576
+                  description: For a new one, 4096 by default. Another size later gets 409 `conflict`.
+                ttl_s:
+                  type: [integer, 'null']
+                  minimum: 0
+                  maximum: 315360000
+                  description: >-
+                    It is deleted once it has gone unused this long. 0 is never, as a new one has by
+                    default.
+            example: {size_mb: 512, ttl_s: 86400}
+      responses: *volume-responses
+    delete:
+      operationId: deleteVolume
+      x-access: manage
+      tags: [volumes]
+      summary: Delete a volume, with its files and links
+      description: Gets 409 `volume_busy` while a running or paused session has it.
+      responses:
+        '204': {description: It is gone., headers: *headers}
+        default: *error
+
+  /v1/volumes/{volume}/files:
+    parameters: *in-volume
+    get:
+      <<: *download-file
+      operationId: downloadVolumeFile
+      x-access: read
+      tags: [volumes]
+    put:
+      <<: *upload-file
+      operationId: uploadVolumeFile
+      x-access: manage
+      tags: [volumes]
+      description: Writes all of it or nothing, and makes its parents.
+    delete:
+      <<: *delete-file
+      operationId: deleteVolumeFile
+      x-access: manage
+      tags: [volumes]
+
+  /v1/volumes/{volume}/files/stat:
+    parameters: *in-volume
+    get:
+      <<: *stat-file
+      operationId: statVolumeFile
+      x-access: read
+      tags: [volumes]
+
+  /v1/volumes/{volume}/files/list:
+    parameters: *in-volume
+    get:
+      <<: *list-files
+      operationId: listVolumeFiles
+      x-access: read
+      tags: [volumes]
+
+  /v1/volumes/{volume}/files/move:
+    parameters: *in-volume
+    post:
+      <<: *move-file
+      operationId: moveVolumeFile
+      x-access: manage
+      tags: [volumes]
+
+  /v1/volumes/{volume}/links:
+    parameters: *in-volume
+    post:
+      operationId: createVolumeLink
+      x-access: manage
+      tags: [volumes]
+      summary: Make a URL at which a browser reaches one file or directory
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [path]
+              properties:
+                path:
+                  type: string
+                  minLength: 1
+                  maxLength: 4095
+                  description: A regular file or a directory that exists.
+                ttl_s: {type: [integer, 'null'], minimum: 1, maximum: 2592000, default: 3600}
+            example: {path: outputs, ttl_s: 600}
+      responses: *link-responses
 
   /v1/links/{link}:
     parameters:
@@ -2502,6 +2656,32 @@ paths:
         '200': *copies
         default: *error
 
+  /v1/backup/volume:
+    post:
+      operationId: copyVolume
+      x-access: host
+      tags: [operating]
+      summary: Leave a copy of a volume's disk in the state directory, for `hutch backup`
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [volume]
+              properties:
+                volume:
+                  type: string
+                  minLength: 1
+                  maxLength: 32
+                  description: The id of a volume of any tenant.
+                hold_s: *hold
+            example: {volume: vol_0123456789abcdef0123}
+      responses:
+        '200': *copies
+        default: *error
+
   /v1/shutdown:
     post:
       operationId: shutDown
@@ -2898,7 +3078,9 @@ components:
             type: string
             minLength: 1
             maxLength: 128
-            description: Gets 501 `unsupported`.
+            description: >-
+              The name of a volume, which is made if it is missing and mounted at `/mnt/user-data`.
+              Gets 409 `volume_busy` while another running or paused session has it.
           snapshot:
             <<: *snapshot-name
             description: The id or name of a snapshot to start from. It decides the image and the disk's size.
@@ -3089,6 +3271,26 @@ components:
         env: {type: array, items: {type: string}, description: Only the names of its variables.}
         signed: {type: boolean, description: A signature was verified when it was imported.}
         warnings: {type: array, items: {type: string}, description: What could not be kept as it was.}
+
+    Volume:
+      type: object
+      additionalProperties: false
+      required: [id, name, tenant, size_mb, disk_bytes, ttl_s, session, created_at, last_used_at,
+                 expires_at]
+      properties:
+        id: {type: string}
+        name: {type: string}
+        tenant: {type: string}
+        size_mb: {type: integer}
+        disk_bytes: {type: integer, description: The room that it takes on the host.}
+        ttl_s: {type: integer}
+        session: {type: [string, 'null'], description: The id of the session that has it.}
+        created_at: {type: string, format: date-time}
+        last_used_at: {type: string, format: date-time}
+        expires_at:
+          type: [string, 'null']
+          format: date-time
+          description: Null if `ttl_s` is 0, and while a session has it.
 
     Snapshot:
       type: object

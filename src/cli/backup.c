@@ -28,6 +28,7 @@ static const struct option_group backup_options = {
     "Options",
     (const struct option_row[]){
         {"no-sessions", 0, OPTION_FLAG, "no_sessions", NULL, "Leave out the sessions' disks"},
+        {"no-volumes", 0, OPTION_FLAG, "no_volumes", NULL, "Leave out the volumes"},
         {"no-images", 0, OPTION_FLAG, "no_images", NULL, "Leave out the images' files"},
         {0},
     },
@@ -79,7 +80,8 @@ static int take_copy(const struct backup *backup, const json_t *file, struct err
     auto_free char *directory = memory_format("%.*s", (int)(basename(path) - path), path);
     enum backup_kind kind = backup_kind_of(client_text(file, "name"));
     if (!(kind == BACKUP_DATABASE && strcmp(directory, "loop/copies/") == 0) &&
-        !(kind == BACKUP_DISK && backup_kind_of(path) == BACKUP_SNAPSHOT))
+        !((kind == BACKUP_DISK || kind == BACKUP_VOLUME) &&
+          backup_kind_of(path) == BACKUP_SNAPSHOT))
         return error_refuse(err, ERROR_INTERNAL, "the daemon's copy '%s' is out of place", path);
     auto_close int dir_fd = open_file(backup, directory);
     auto_close int fd =
@@ -111,7 +113,8 @@ static int add_copies(const struct backup *backup, const json_t *reply, struct e
 }
 
 /* A loop device holds this lock for as long as the disk is mounted. */
-static int add_idle_disk(const struct backup *backup, const char *name, struct error *err)
+static int add_idle_disk(const struct backup *backup, const char *name, const char *kind,
+                         struct error *err)
 {
     auto_close int fd = open_file(backup, name);
     if (fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) < 0)
@@ -119,8 +122,24 @@ static int add_idle_disk(const struct backup *backup, const char *name, struct e
                           error_refuse(err, ERROR_CONFLICT,
                                        "it is still running, and no daemon is there to copy its "
                                        "disk"),
-                          "Start hutchd, or give --no-sessions.");
+                          "Start hutchd, or give --no-%ss.", kind);
     return add_unless_gone(backup, name, fd, err);
+}
+
+/* `kind` is "session" or "volume". Returns 1, or 0 if it has gone. */
+static int add_disk(const struct backup *backup, const char *name, const char *kind,
+                    const char *route, struct error *err)
+{
+    json_auto_t *body = json_pack("{ss}", kind, basename(name));
+    json_auto_t *reply = NULL;
+    struct request request = {"POST", NULL, route, .body = body};
+    int rc = backup->client ? client_call(backup->client, &request, &reply, err)
+                            : add_idle_disk(backup, name, kind, err);
+    if (rc < 0 && (err->code == ERROR_NOT_FOUND || err->code == ERROR_SESSION_ENDED))
+        return 0;
+    if (rc >= 0 && reply)
+        rc = add_copies(backup, reply, err);
+    return rc < 0 ? error_wrap(err, rc, "%s %s", kind, basename(name)) : 1;
 }
 
 /* The origin is opened first. It goes only when the session ends, and then there is no copy. */
@@ -128,18 +147,8 @@ static int add_session(const struct backup *backup, const char *name, struct err
 {
     auto_free char *origin = memory_format("origins/%s", basename(name));
     auto_close int origin_fd = open_file(backup, origin);
-    json_auto_t *body = json_pack("{ss}", "session", basename(name));
-    json_auto_t *reply = NULL;
-    struct request request = {"POST", NULL, "/v1/backup/disk", .body = body};
-    int rc = backup->client ? client_call(backup->client, &request, &reply, err)
-                            : add_idle_disk(backup, name, err);
-    if (rc < 0 && (err->code == ERROR_NOT_FOUND || err->code == ERROR_SESSION_ENDED))
-        return 0;
-    if (rc >= 0 && reply)
-        rc = add_copies(backup, reply, err);
-    if (rc >= 0)
-        rc = add_unless_gone(backup, origin, origin_fd, err);
-    return rc < 0 ? error_wrap(err, rc, "session %s", basename(name)) : 0;
+    int rc = add_disk(backup, name, "session", "/v1/backup/disk", err);
+    return rc <= 0 ? rc : add_unless_gone(backup, origin, origin_fd, err);
 }
 
 static int add_named(const struct backup *backup, const char *name, struct error *err)
@@ -147,13 +156,16 @@ static int add_named(const struct backup *backup, const char *name, struct error
     enum backup_kind kind = backup_kind_of(name);
     if (kind == BACKUP_IMAGE)
         return backup_tree_save(backup->pack, backup->state_fd, name, err);
+    if (kind == BACKUP_VOLUME)
+        return add_disk(backup, name, "volume", "/v1/backup/volume", err);
     return (kind == BACKUP_DISK ? add_session : add_file)(backup, name, err);
 }
 
-/* A state directory that only an older daemon has used has no place for images. */
-static int list_images(const struct backup *backup, json_t *names, struct error *err)
+/* A state directory that only an older daemon has used has no place for images or volumes. */
+static int list_if_there(const struct backup *backup, const char *directory, json_t *names,
+                         struct error *err)
 {
-    int rc = list_files(backup, "images", names, err);
+    int rc = list_files(backup, directory, names, err);
     return rc == -ENOENT ? 0 : rc;
 }
 
@@ -172,7 +184,9 @@ static int add_all(const struct backup *backup, const struct arguments *argument
     if (rc >= 0 && !options_flag(arguments, "no_sessions"))
         rc = list_files(backup, "disks", names, err);
     if (rc >= 0 && !options_flag(arguments, "no_images"))
-        rc = list_images(backup, names, err);
+        rc = list_if_there(backup, "images", names, err);
+    if (rc >= 0 && !options_flag(arguments, "no_volumes"))
+        rc = list_if_there(backup, "volumes", names, err);
     for (size_t i = 0; i < json_array_size(names) && rc >= 0; i++)
         rc = add_named(backup, json_string_value(json_array_get(names, i)), err);
     if (rc >= 0 && !json_object_get(backup->pack->files, BACKUP_MAIN_DATABASE))
@@ -223,7 +237,7 @@ static int backup_main(struct client *client, const struct arguments *arguments,
 const struct verb verb_backup = {
     .name = "backup",
     .synopsis = "[OPTIONS] FILE",
-    .summary = "Save the keys, records, images, snapshots and sessions to a tar file",
+    .summary = "Save the records, images, snapshots, sessions and volumes to a tar file",
     .details =
         "Run it as root on the daemon's host. The daemon may be serving or stopped. FILE holds\n"
         "secrets, and - is standard output.\n\n"

@@ -18,9 +18,8 @@ static const struct {
     const char *id_prefix;
     enum backup_kind kind;
 } named_by_id[] = {
-    {"snapshots/", "snap", BACKUP_SNAPSHOT},
-    {"disks/", "ses", BACKUP_DISK},
-    {"origins/", "ses", BACKUP_ORIGIN},
+    {"snapshots/", "snap", BACKUP_SNAPSHOT}, {"disks/", "ses", BACKUP_DISK},
+    {"origins/", "ses", BACKUP_ORIGIN},      {"volumes/", "vol", BACKUP_VOLUME},
     {"images/", "img", BACKUP_IMAGE},
 };
 
@@ -54,21 +53,23 @@ int backup_report(const char *done, json_t *files, bool as_json, struct error *e
 {
     int sessions = 0;
     int snapshots = 0;
+    int volumes = 0;
     int images = 0;
     const char *name = NULL;
     const json_t *record = NULL;
     json_object_foreach (files, name, record) {
         sessions += backup_kind_of(name) == BACKUP_DISK;
         snapshots += backup_kind_of(name) == BACKUP_SNAPSHOT;
+        volumes += backup_kind_of(name) == BACKUP_VOLUME;
         images += after(name, "images/") && strcmp(basename(name), BACKUP_PART_LAST) == 0;
     }
-    json_auto_t *counts =
-        json_pack("{si si si}", "sessions", sessions, "snapshots", snapshots, "images", images);
+    json_auto_t *counts = json_pack("{si si si si}", "sessions", sessions, "snapshots", snapshots,
+                                    "volumes", volumes, "images", images);
     if (as_json)
         return output_json(counts, err);
-    output_note("%s %d session%s, %d snapshot%s and %d image%s", done, sessions,
-                sessions == 1 ? "" : "s", snapshots, snapshots == 1 ? "" : "s", images,
-                images == 1 ? "" : "s");
+    output_note("%s %d session%s, %d snapshot%s, %d volume%s and %d image%s", done, sessions,
+                sessions == 1 ? "" : "s", snapshots, snapshots == 1 ? "" : "s", volumes,
+                volumes == 1 ? "" : "s", images, images == 1 ? "" : "s");
     return 0;
 }
 

@@ -22,7 +22,7 @@
 #define BACKUP_PART_GONE "gone"
 enum { BACKUP_PART_BYTES = 16 * 1024 * 1024 };
 
-enum { BACKUP_FORMAT = 2, BACKUP_MAX_JSON_BYTES = 64 * 1024 * 1024, BACKUP_BLOCK_BYTES = 4096 };
+enum { BACKUP_FORMAT = 3, BACKUP_MAX_JSON_BYTES = 64 * 1024 * 1024, BACKUP_BLOCK_BYTES = 4096 };
 
 /* The launcher's mode for a fork's copy until that is synced. One from before the host's last boot
  * may be torn, and only such a file has this mode in a backup. */
@@ -35,6 +35,7 @@ enum backup_kind {
     BACKUP_SNAPSHOT,
     BACKUP_DISK,
     BACKUP_ORIGIN,
+    BACKUP_VOLUME,
     BACKUP_IMAGE, /* A directory, which is in a backup as the parts beneath its name. */
 };
 
@@ -44,7 +45,8 @@ enum backup_kind backup_kind_of(const char *name);
 /* For the name of a part of an image's tree, gives the tree's, and otherwise NULL. */
 char *backup_image_of(const char *name);
 
-/* Prints how many sessions, snapshots and images a manifest's files hold, after "backed up", say.
+/* Prints how many sessions, snapshots, volumes and images a manifest's files hold, after "backed
+ * up", say.
  */
 int backup_report(const char *done, json_t *files, bool as_json, struct error *err);
 

@@ -30,8 +30,8 @@ static const struct {
     const char *name;
     mode_t directory_mode; /* 0 for a file. */
 } parts[] = {
-    {"admin.key"},     {"snapshots", 0750}, {"disks", 0750},
-    {"origins", 0750}, {"images", 0700},    {"loop", 0700},
+    {"admin.key"},     {"snapshots", 0750}, {"disks", 0750}, {"origins", 0750},
+    {"volumes", 0750}, {"images", 0700},    {"loop", 0700},
 };
 
 struct target {

@@ -11,6 +11,8 @@ const struct option_group content_options = {
         {"image", 0, OPTION_TEXT, "session.image", "IMAGE", "An image's name or digest"},
         {"credential", 0, OPTION_LIST, "session.credentials", "UPSTREAM",
          "An upstream, in place of the template's"},
+        {"volume", 0, OPTION_TEXT, "session.volume", "VOLUME",
+         "A volume, made if it is missing, at /mnt/user-data"},
         {"skill", 0, OPTION_LIST, "session.skills", "SKILL", "A skill, in place of the template's"},
         {"allow", 0, OPTION_LIST, "session.network.allow", "RULE",
          "Where it may connect, in place of the template's rules"},

@@ -9,6 +9,7 @@ const struct verb *const verbs[] = {
     &verb_pause, &verb_stop, &verb_resume, &verb_fork,
     &verb_snapshot, &verb_snapshots, &verb_reset, &verb_prune, &verb_rm,
     &verb_image_build, &verb_image_import, &verb_image_pull, &verb_image_ls, &verb_image_rm,
+    &verb_volume_add, &verb_volume_ls, &verb_volume_put, &verb_volume_get, &verb_volume_rm,
     &verb_template_ls, &verb_upstream_ls,
     &verb_skill_add, &verb_skill_ls, &verb_skill_check, &verb_skill_rm,
     &verb_tool_ls, &verb_tool_approve, &verb_tool_call,

@@ -66,7 +66,7 @@ static void is_missing(sqlite3_context *call, int count, sqlite3_value **values)
 }
 
 int store_settle_restored(struct store *store, const char *disks_path, const char *snapshots_path,
-                          struct error *err)
+                          const char *volumes_path, struct error *err)
 {
     static const char *const steps[] = {
         "UPDATE sessions SET running_ms = running_ms + last_active_at_ms - state_changed_at_ms"
@@ -76,6 +76,7 @@ int store_settle_restored(struct store *store, const char *disks_path, const cha
         "UPDATE sessions SET state = 'ended', reason = 'restored', env = '{}', contexts = '{}'"
         " WHERE state = 'stopped' AND is_missing(?1, id)",
         "DELETE FROM snapshots WHERE is_missing(?2, id)",
+        "DELETE FROM volumes WHERE is_missing(?4, id)",
     };
     sqlite3 *db = store->loop_db;
     if (sqlite3_create_function(db, "is_missing", 2, SQLITE_UTF8 | SQLITE_DIRECTONLY, NULL,
@@ -83,8 +84,8 @@ int store_settle_restored(struct store *store, const char *disks_path, const cha
         return database_fail(db, "settle the restored database", err);
     int rc = store_begin(store, err);
     for (size_t i = 0; i < COUNT_OF(steps) && rc == 0; i++) {
-        auto_finalize sqlite3_stmt *statement =
-            database_prepare(db, steps[i], "ttn", disks_path, snapshots_path, clock_wall_ms());
+        auto_finalize sqlite3_stmt *statement = database_prepare(
+            db, steps[i], "ttnt", disks_path, snapshots_path, clock_wall_ms(), volumes_path);
         rc = database_write(store, statement, "settle the restored database", err);
     }
     /* Variables may have been erased. */

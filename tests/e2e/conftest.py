@@ -58,12 +58,14 @@ def daemon(scratch):
 
 @pytest.fixture
 def api(daemon):
-    """A client of the shared daemon. Sessions and snapshots that the test leaves are deleted."""
+    """A client of the shared daemon. It deletes the test's sessions, snapshots and volumes."""
     yield daemon.api
     for record in daemon.api.call("GET", "/v1/sessions", limit=1000, tenant="*").ok()["sessions"]:
         Session(daemon.api, record["id"]).delete()
     for record in daemon.api.call("GET", "/v1/snapshots", limit=1000, tenant="*").ok()["snapshots"]:
         daemon.api.call("DELETE", f"/v1/snapshots/{record['id']}").ok(204)
+    for record in daemon.api.call("GET", "/v1/volumes", limit=1000, tenant="*").ok()["volumes"]:
+        daemon.api.call("DELETE", f"/v1/volumes/{record['id']}").ok(204)
 
 
 @pytest.fixture

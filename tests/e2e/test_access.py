@@ -31,6 +31,8 @@ OWNED = {
     "snapshot": lambda tenant, session: session.call("POST", "/snapshots").ok(201)["id"],
     "tenant": lambda tenant, session: tenant.name,
     "tool": lambda tenant, session: Tool(tenant.agent, "victims-tool").publish("?")["name"],
+    "volume": lambda tenant, session: tenant.agent.call(
+        "PUT", "/v1/volumes/victims-volume", {"size_mb": 16}).ok()["name"],
 }
 # Those that name something which all tenants see.
 SHARED = {"image", "template"}
@@ -83,6 +85,7 @@ class Victim:
                 self.process.call("GET").ok()["status"],
                 self.tenant.agent.call("GET", "/v1/tools").ok(),
                 self.tenant.agent.call("GET", "/v1/skills").ok(),
+                self.tenant.agent.call("GET", "/v1/volumes").ok(),
                 self.tenant.api.call("GET", self.tenant.route).ok(),
                 {key["id"] for key in keys} >= {self.owned["key"]})
 
@@ -125,8 +128,8 @@ def test_every_route_with_another_tenants_key(api, victim):
     def verdict(operation):
         if access_of(operation) == "host":
             return 403
-        if operation == ("PUT", "/v1/tools/{tool}"):  # That makes one of its own.
-            return None
+        if operation in {("PUT", "/v1/tools/{tool}"), ("PUT", "/v1/volumes/{volume}")}:
+            return None  # That makes one of its own.
         if operation == ("PUT", "/v1/skills/{skill}"):
             return 400  # It would make the stranger's own, and the body is empty.
         return set(parameters_of(operation)) - SHARED and 404

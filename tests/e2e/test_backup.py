@@ -112,7 +112,8 @@ def test_a_restored_daemon_has_it_all_and_leaves_the_original_alone(api, daemon,
     base.sh("sleep 300 &>/dev/null &")
 
     (place / "b.tar").write_text("older")
-    assert hutch.json("backup", "b.tar") == {"sessions": 4, "snapshots": 1, "images": 0}
+    assert hutch.json("backup", "b.tar") == {
+        "sessions": 4, "snapshots": 1, "volumes": 0, "images": 0}
     assert os.listdir(place) == ["b.tar"] and (place / "b.tar").stat().st_mode == 0o100600
     assert (place / "b.tar").stat().st_size < 64 * 2**20
     assert copies(daemon) == [] and files(daemon, "snapshots") == [snapshot["id"]]
@@ -246,7 +247,7 @@ def test_sessions_can_be_left_out(api, hutch, restored):
     session.sh("echo kept > f")
     session.snapshot(name="saved")
     backup, note = hutch.call("backup", "--no-sessions", "-")
-    assert note == b"hutch: backed up 0 sessions, 1 snapshot and 0 images\n"
+    assert note == b"hutch: backed up 0 sessions, 1 snapshot, 0 volumes and 0 images\n"
     copy = restored(backup)
     assert standing(Session(copy.api, session.id)) == ("ended", "restored")
     assert copy.api.create(name="one", snapshot="saved").read("f") == b"kept\n"
@@ -418,7 +419,7 @@ REFUSED = {
     "text": (b"hello\n" * 1000, "is not a hutch backup"),
     "compressed": (gzip.compress(GOOD), "If it is compressed"),
     "foreign": (tar_of(KEY), "does not begin with hutch-backup.json"),
-    "newer": (tar_of((LABEL[0], b'{"format": 3}')), "has format 3, and this hutch knows up to 2"),
+    "newer": (tar_of((LABEL[0], b'{"format": 4}')), "has format 4, and this hutch knows up to 3"),
     "label": (tar_of((LABEL[0], b"{")), "hutch-backup.json is unreadable"),
     "cut in a header": (GOOD[:1100], "is truncated"),
     "cut in a file": (GOOD[:5000], "is truncated"),
@@ -471,7 +472,8 @@ def test_a_restore_takes_only_an_empty_directory_of_roots(restorer, daemon, plac
     (state / "lost+found").mkdir()
     restorer.fails("restore", "-", stdin=GOOD[:5000])
     assert os.listdir(state) == ["lost+found"]
-    assert restorer.json("restore", "-", stdin=GOOD) == {"sessions": 0, "snapshots": 0, "images": 0}
+    assert restorer.json("restore", "-", stdin=GOOD) == {
+        "sessions": 0, "snapshots": 0, "volumes": 0, "images": 0}
     assert (state / DATABASE[0]).read_bytes() == DATABASE[1]
     key = (state / "admin.key").stat()
     assert (key.st_mode, key.st_uid) == (0o100600, 0)
@@ -488,4 +490,4 @@ def test_an_interrupted_restore_can_be_run_again(restorer, place, number):
     assert (place / "state").exists() == (number == signal.SIGKILL)
     restorer.call("restore", "-", stdin=GOOD)
     assert sorted(os.listdir(place / "state")) == \
-        ["admin.key", "disks", "images", "lock", "loop", "origins", "snapshots"]
+        ["admin.key", "disks", "images", "lock", "loop", "origins", "snapshots", "volumes"]

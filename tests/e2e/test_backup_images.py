@@ -52,7 +52,7 @@ def test_sessions_come_back_on_their_image_or_once_it_is_imported(source, restor
     session.snapshot(name="saved")
 
     backup, note = hutch.call("backup", "-")
-    assert note.endswith(b"1 session, 1 snapshot and 1 image\n")
+    assert note.endswith(b"1 session, 1 snapshot, 0 volumes and 1 image\n")
     copy = restored(backup)
     assert images.listed(copy.api) == [record]
     for each in (Session(copy.api, session.id), copy.api.create(snapshot="saved")):

@@ -147,6 +147,17 @@ def test_every_operation_succeeds_in_every_documented_way(own_daemon, monkeypatc
     call("GET", "/v1/snapshots/{snapshot}")
     call("DELETE", "/v1/snapshots/{snapshot}")
     call("POST", "/v1/prune")
+    names["volume"], volume = "chat", "/v1/volumes/{volume}"
+    call("POST", "/v1/backup/volume", {"volume": call("PUT", volume).json["id"]})
+    call("PUT", volume + "/files", b"text", path="draft.txt")
+    for path, headers in [("", None), ("", {"Range": "bytes=1-"}), ("/stat", None)]:
+        call("GET", f"{volume}/files{path}", headers=headers, path="draft.txt")
+    for path in ["/files/move", "/links"]:
+        call("POST", volume + path)
+    for path in ["/v1/volumes", volume, volume + "/files/list"]:
+        call("GET", path)
+    call("DELETE", volume + "/files", path="out", recursive=True)
+    call("DELETE", volume)
     names["image"] = "tiny"
     call("PUT", "/v1/images/{image}", images.tar(images.file("etc/motd")))
     call("GET", "/v1/images/{image}")

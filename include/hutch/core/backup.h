@@ -8,6 +8,7 @@
 
 extern const struct field backup_database_fields[];
 extern const struct field backup_disk_fields[];
+extern const struct field backup_volume_fields[];
 
 struct backup_callback {
     /* Takes `reply`, which is NULL on failure. Returns whether anyone is still there to take the
@@ -19,6 +20,8 @@ struct backup_callback {
 int backup_copy_databases(struct core *core, const struct actor *actor, const json_t *request,
                           struct backup_callback callback, struct error *err);
 
-/* The session may be any tenant's. */
+/* The session or the volume may be any tenant's. */
 int backup_copy_disk(struct core *core, const struct actor *actor, const json_t *request,
                      struct backup_callback callback, struct error *err);
+int backup_copy_volume(struct core *core, const struct actor *actor, const json_t *request,
+                       struct backup_callback callback, struct error *err);

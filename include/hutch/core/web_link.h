@@ -1,5 +1,5 @@
-/* Links: secrets that stand in for a key, each for one port or one path of one session, until it
- * expires or is deleted, or the session ends. Only digests of the secrets are kept. */
+/* Links: secrets that stand in for a key, each for one port or one path of one session or volume,
+ * until it expires or is deleted, or that ends. Only digests of the secrets are kept. */
 #pragma once
 
 #include "hutch/core/session.h"
@@ -14,6 +14,7 @@ enum {
 };
 
 extern const struct field web_link_fields[];
+extern const struct field web_link_path_fields[]; /* For a volume, which has no ports. */
 
 /* The reply is {id, secret, expires_at}, and a front turns the secret into a URL. */
 int web_link_create(struct session *session, const struct actor *actor, const json_t *request,
@@ -23,8 +24,9 @@ int web_link_create(struct session *session, const struct actor *actor, const js
 int web_link_delete(struct core *core, const struct actor *actor, const char *id,
                     struct json_callback callback, struct error *err);
 
-/* For the session's end, which a visitor who is not reading would never come to see. */
-void web_link_cut_session(const struct session *session);
+/* For the end of a session or a volume, which a visitor who is not reading would never come to see.
+ */
+void web_link_cut_owner(struct core *core, const char *id);
 
 enum web_link_kind { WEB_LINK_PORT, WEB_LINK_FILE, WEB_LINK_DIRECTORY };
 

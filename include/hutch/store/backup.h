@@ -8,6 +8,6 @@
 int store_copy_database(struct store *store, const char *from, const char *to, struct error *err);
 
 /* Marks the live sessions as stopped just now, or as ended if they have no file among the disks,
- * and forgets the snapshots that have none. It may be repeated. */
+ * and forgets the snapshots and volumes that have none. It may be repeated. */
 int store_settle_restored(struct store *store, const char *disks_path, const char *snapshots_path,
-                          struct error *err);
+                          const char *volumes_path, struct error *err);

@@ -7,7 +7,7 @@ struct link_row {
     const char *id;
     const char *digest;
     const char *tenant;
-    const char *session_id;
+    const char *session_id; /* Or a volume's. */
     const char *kind;
     const char *path;
     int64_t port;

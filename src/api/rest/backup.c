@@ -25,9 +25,18 @@ static void copy_disk(struct rest_call *call)
         rest_reply_error(call, &err);
 }
 
+static void copy_volume(struct rest_call *call)
+{
+    struct error err;
+    if (backup_copy_volume(call->core, &call->actor, call->body,
+                           (struct backup_callback){on_copied, call}, &err) < 0)
+        rest_reply_error(call, &err);
+}
+
 const struct rest_route rest_backup_routes[] = {
     {"POST", "/v1/backup/databases", copy_databases, NULL, backup_database_fields,
      .access = ACCESS_HOST},
     {"POST", "/v1/backup/disk", copy_disk, NULL, backup_disk_fields, .access = ACCESS_HOST},
+    {"POST", "/v1/backup/volume", copy_volume, NULL, backup_volume_fields, .access = ACCESS_HOST},
     {0},
 };

@@ -55,17 +55,17 @@ static void start_from_body(struct rest_call *call, enum files_operation operati
     start(call, operation, call->body);
 }
 
-static void handle_stat(struct rest_call *call)
+void rest_file_stat(struct rest_call *call)
 {
     start(call, FILES_STAT, call->query);
 }
 
-static void handle_list(struct rest_call *call)
+void rest_file_list(struct rest_call *call)
 {
     start(call, FILES_LIST, call->query);
 }
 
-static void handle_delete(struct rest_call *call)
+void rest_file_delete(struct rest_call *call)
 {
     start(call, FILES_DELETE, call->query);
 }
@@ -75,7 +75,7 @@ static void handle_mkdir(struct rest_call *call)
     start_from_body(call, FILES_MKDIR);
 }
 
-static void handle_move(struct rest_call *call)
+void rest_file_move(struct rest_call *call)
 {
     start_from_body(call, FILES_MOVE);
 }
@@ -115,15 +115,15 @@ const struct rest_route rest_file_routes[] = {
      .access = ACCESS_INSPECT},
     {"PUT", "/v1/sessions/{session}/files", rest_file_upload, files_upload_fields,
      .flags = REST_RAW_BODY, .access = ACCESS_WORK},
-    {"DELETE", "/v1/sessions/{session}/files", handle_delete, files_delete_fields,
+    {"DELETE", "/v1/sessions/{session}/files", rest_file_delete, files_delete_fields,
      .access = ACCESS_WORK},
-    {"GET", "/v1/sessions/{session}/files/stat", handle_stat, files_path_fields,
+    {"GET", "/v1/sessions/{session}/files/stat", rest_file_stat, files_path_fields,
      .access = ACCESS_INSPECT},
-    {"GET", "/v1/sessions/{session}/files/list", handle_list, files_list_fields,
+    {"GET", "/v1/sessions/{session}/files/list", rest_file_list, files_list_fields,
      .access = ACCESS_INSPECT},
     {"POST", "/v1/sessions/{session}/files/mkdir", handle_mkdir, files_writer_fields,
      files_mkdir_fields, .access = ACCESS_WORK},
-    {"POST", "/v1/sessions/{session}/files/move", handle_move, files_writer_fields,
+    {"POST", "/v1/sessions/{session}/files/move", rest_file_move, files_writer_fields,
      files_move_fields, .access = ACCESS_WORK},
     {"POST", "/v1/sessions/{session}/files/copy", handle_copy, files_writer_fields,
      files_move_fields, .access = ACCESS_WORK},

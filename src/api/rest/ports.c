@@ -80,7 +80,7 @@ static void on_link_made(void *context, json_t *link, const struct error *err)
     rest_reply(call, 201, link);
 }
 
-static void make_link(struct rest_call *call)
+void rest_make_link(struct rest_call *call)
 {
     struct error err;
     if (web_link_create(call->session, &call->actor, call->body,
@@ -100,7 +100,7 @@ const struct rest_route rest_port_routes[] = {
     {"GET", "/v1/sessions/{session}/ports", list, port_list_fields, .access = ACCESS_INSPECT},
     {"GET", "/v1/sessions/{session}/ports/{port}/{path}", pass, NULL, NULL, REST_PROXY,
      .access = ACCESS_WORK},
-    {"POST", "/v1/sessions/{session}/links", make_link, NULL, web_link_fields,
+    {"POST", "/v1/sessions/{session}/links", rest_make_link, NULL, web_link_fields,
      .access = ACCESS_MANAGE},
     {"DELETE", "/v1/links/{link}", delete_link, .access = ACCESS_MANAGE},
     {0},

@@ -6,10 +6,23 @@
 #include <string.h>
 
 const struct rest_route *const rest_route_tables[] = {
-    rest_command_routes,  rest_file_routes,      rest_session_routes,  rest_snapshot_routes,
-    rest_template_routes, rest_skill_routes,     rest_process_routes,  rest_port_routes,
-    rest_tenant_routes,   rest_operating_routes, rest_event_routes,    rest_backup_routes,
-    rest_tool_routes,     rest_image_routes,     rest_upstream_routes, NULL,
+    rest_command_routes,
+    rest_file_routes,
+    rest_session_routes,
+    rest_snapshot_routes,
+    rest_template_routes,
+    rest_skill_routes,
+    rest_process_routes,
+    rest_port_routes,
+    rest_tenant_routes,
+    rest_operating_routes,
+    rest_event_routes,
+    rest_backup_routes,
+    rest_tool_routes,
+    rest_image_routes,
+    rest_upstream_routes,
+    rest_volume_routes,
+    NULL,
 };
 
 static bool path_matches(const char *pattern, const char *const *segments,

@@ -7,9 +7,17 @@
 /* The call's body, as a request to start something. */
 struct command_request rest_command_request(const struct rest_call *call);
 
+/* A session's handlers that volumes have too. */
+void rest_file_stat(struct rest_call *call);
+void rest_file_list(struct rest_call *call);
+void rest_file_delete(struct rest_call *call);
+void rest_file_move(struct rest_call *call);
+void rest_make_link(struct rest_call *call);
+
 extern const struct rest_route rest_operating_routes[];
 extern const struct rest_route rest_session_routes[];
 extern const struct rest_route rest_snapshot_routes[];
+extern const struct rest_route rest_volume_routes[];
 extern const struct rest_route rest_template_routes[];
 extern const struct rest_route rest_tool_routes[];
 extern const struct rest_route rest_upstream_routes[];

@@ -1,5 +1,6 @@
 #include "../sessions/lifecycle.h"
 #include "../snapshots/snapshots.h"
+#include "../volumes/volumes.h"
 #include "hutch/base/fd.h"
 #include "hutch/base/memory.h"
 #include "hutch/core/audit.h"
@@ -27,6 +28,12 @@ const struct field backup_disk_fields[] = {
     {0},
 };
 
+const struct field backup_volume_fields[] = {
+    {"volume", FIELD_STRING, .required = true, .min = 1, .max = ID_SIZE},
+    {"", FIELD_INCLUDE, .members = backup_database_fields},
+    {0},
+};
+
 struct copy {
     uv_timer_t timer;
     struct core *core;
@@ -34,8 +41,9 @@ struct copy {
     struct backup_callback callback;
     uint64_t hold_ms;
     uint64_t claimed_bytes;
-    struct session *session; /* NULL for the databases. */
-    char id[ID_SIZE];        /* A disk's copy is a snapshot with this id and no row. */
+    struct session *session; /* This and the next are NULL for the databases. */
+    struct volume *volume;
+    char id[ID_SIZE]; /* A disk's copy is a snapshot with this id and no row. */
     json_t *files;
     int rc;
     struct error err;
@@ -64,6 +72,7 @@ static void on_closed(uv_handle_t *timer)
 {
     auto_free struct copy *copy = timer->data;
     session_release(copy->session);
+    volume_release(copy->volume);
     json_decref(copy->files);
 }
 
@@ -83,7 +92,7 @@ static void copy_close(void *context)
 static void on_expired(uv_timer_t *timer)
 {
     struct copy *copy = timer->data;
-    if (!copy->session) {
+    if (!copy->session && !copy->volume) {
         work_start(copy->core->loop, unlink_databases, copy_close, copy);
         return;
     }
@@ -96,6 +105,8 @@ static void hand_out(struct copy *copy, const struct error *err)
     snapshots_release_room(copy->core, copy->claimed_bytes);
     if (!err && copy->session)
         session_audit(copy->session, &copy->actor, "backup.disk_copied", NULL);
+    else if (!err && copy->volume)
+        volume_audit(copy->volume, &copy->actor, "backup.volume_copied", NULL);
     else if (!err)
         audit_record(copy->core, (struct event){"backup.database_copied", &copy->actor});
     json_t *reply = err ? NULL : json_pack("{so}", "files", json_deep_copy(copy->files));
@@ -156,6 +167,13 @@ int backup_copy_databases(struct core *core, const struct actor *actor, const js
     return rc;
 }
 
+static void add_disk(struct copy *copy, const char *directory, const char *id)
+{
+    auto_free char *name = memory_format("%s/%s", directory, id);
+    auto_free char *path = memory_format(STATE_SNAPSHOTS "/%s", copy->id);
+    add_file(copy, name, path);
+}
+
 static void on_disk_copied(void *context, const struct error *err)
 {
     hand_out(context, err);
@@ -179,11 +197,34 @@ int backup_copy_disk(struct core *core, const struct actor *actor, const json_t 
     struct copy *copy = copy_new(core, actor, request, callback);
     copy->session = session_hold(session);
     copy->claimed_bytes = size_bytes;
-    auto_free char *name = memory_format(STATE_DISKS "/%s", id);
-    auto_free char *path = memory_format(STATE_SNAPSHOTS "/%s", copy->id);
-    add_file(copy, name, path);
+    add_disk(copy, STATE_DISKS, id);
     lifecycle_request(session,
                       (struct wish){GOAL_COPY, .copy = LAUNCH_COPY, .on_done = on_disk_copied,
                                     .context = copy, .actor = actor, .snapshot = copy->id});
+    return 0;
+}
+
+int backup_copy_volume(struct core *core, const struct actor *actor, const json_t *request,
+                       struct backup_callback callback, struct error *err)
+{
+    int rc = auth_permit(actor, ACCESS_HOST, err);
+    if (rc < 0)
+        return rc;
+    const char *id = fields_string(request, "volume", "");
+    struct volume *volume = volume_by_id(core, id);
+    if (!volume || volume->phase == VOLUME_MAKING)
+        return error_refuse(err, ERROR_NOT_FOUND, "there is no volume with the id \"%s\"", id);
+    uint64_t size_bytes = volume_disk_bytes(volume);
+    rc = volume->is_being_copied ? volume_refuse_for_backup(volume, err)
+                                 : volume_check_alive(volume, err);
+    if (rc == 0)
+        rc = snapshots_claim_room(core, size_bytes, err);
+    if (rc < 0)
+        return rc;
+    struct copy *copy = copy_new(core, actor, request, callback);
+    copy->volume = volume_hold(volume);
+    copy->claimed_bytes = size_bytes;
+    add_disk(copy, STATE_VOLUMES, id);
+    volume_copy(volume, copy->id, on_disk_copied, copy);
     return 0;
 }

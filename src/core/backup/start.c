@@ -47,7 +47,7 @@ int backup_start(struct core *core, struct error *err)
         return errno == ENOENT ? 0 : error_set(err, -errno, "look for " RESTORED_MARKER);
     int rc = check_alone(core, err);
     if (rc == 0)
-        rc = store_settle_restored(core->store, STATE_DISKS, STATE_SNAPSHOTS, err);
+        rc = store_settle_restored(core->store, STATE_DISKS, STATE_SNAPSHOTS, STATE_VOLUMES, err);
     if (rc == 0)
         rc = store_sync(core->store, err);
     if (rc < 0)

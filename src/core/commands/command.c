@@ -207,6 +207,7 @@ static void on_ended(void *context, struct wire_reader *answer, const struct err
     if (outcome->report.disk_used_bytes)
         session_note_disk(command->session, outcome->report.disk_used_bytes);
     outcome->limits = command->session->spec.limits;
+    outcome->has_volume = command->session->spec.volume;
     outcome->has_rules = json_array_size(command->session->spec.allow) > 0;
     if (command->session->gate)
         outcome->refusals = refusals_explain(command->session, outcome->report.started_at_ms);

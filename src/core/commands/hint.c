@@ -123,6 +123,10 @@ static json_t *limit_hint(const struct outcome *outcome)
             "resume the session if its writes still fail.");
     if (says(outcome, "No space left on device") && says(outcome, "/dev/shm"))
         return json_sprintf("/dev/shm holds at most half of the session's memory, so use /tmp.");
+    if (outcome->has_volume && !(report->signs & SIGN_DISK_FULL) &&
+        says(outcome, "No space left on device") && !says(outcome, "inotify"))
+        return json_string("The volume at " VIEW_VOLUME_PATH " is full, so delete files there, or "
+                           "keep those that the user does not need in the workdir.");
     if ((failed && (report->signs & SIGN_DISK_FULL)) ||
         (says(outcome, "No space left on device") && !says(outcome, "inotify")))
         return json_sprintf("The session's disk of %u MB is full, so delete files or use a "

@@ -12,6 +12,7 @@ struct outcome {
     struct process_report report;
     struct command_settings settings;
     struct limits limits;
+    bool has_volume;
     uint64_t memory_peak_bytes; /* The session's, if the kernel has killed something. */
     struct capture output[CELL_CHANNEL_COUNT];
     const char *exception; /* A cell's traceback, for the hint. May be NULL. */

@@ -4,6 +4,8 @@
 #include "hutch/base/memory.h"
 #include "hutch/core/audit.h"
 
+#include <string.h>
+
 struct files_change {
     struct session *session;
     struct actor actor;
@@ -13,8 +15,11 @@ struct files_change {
 
 static json_t *whole_path(const struct session *session, const char *path)
 {
-    if (*path == '/')
+    if (*path == '/' && !session->spec.serves_volume)
         return json_string(path);
+    if (strncmp(path, VIEW_VOLUME_PATH "/", sizeof(VIEW_VOLUME_PATH)) == 0)
+        return json_string(path);
+    path += strspn(path, "/");
     return json_sprintf("%s%s%s", session_workdir(session), *path ? "/" : "", path);
 }
 

@@ -1,4 +1,5 @@
 /* The calls that run as transfers: what each asks of its worker, and how long it waits. */
+#include "../snapshots/snapshots.h"
 #include "job.h"
 #include "request.h"
 #include "result.h"
@@ -92,6 +93,10 @@ int files_upload(struct session *session, const struct actor *actor, const json_
                  struct files_transfer **transfer, struct error *err)
 {
     int rc = auth_permit_file_call(actor, request, err);
+    /* A volume's helper may have started long ago, when the host had room. */
+    if (rc == 0 && session->spec.serves_volume)
+        rc = snapshots_check_room(session->core, size_bytes < 0 ? MIB : (uint64_t)size_bytes,
+                                  "a file", err);
     if (rc < 0)
         return rc;
     uint64_t announced = size_bytes < 0 ? WORKER_NO_SIZE : (uint64_t)size_bytes;

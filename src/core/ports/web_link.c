@@ -2,6 +2,7 @@
 
 #include "../durable.h"
 #include "../sessions/lifecycle.h"
+#include "../volumes/volumes.h"
 #include "hutch/base/clock.h"
 #include "hutch/base/memory.h"
 #include "hutch/core/audit.h"
@@ -24,6 +25,28 @@ const struct field web_link_fields[] = {
     {"ttl_s", FIELD_INTEGER, .min = 1, .max = WEB_LINK_MAX_TTL_S},
     {0},
 };
+
+const struct field web_link_path_fields[] = {
+    {"path", FIELD_STRING, .required = true, .min = 1, .max = PATH_MAX - 1},
+    {"ttl_s", FIELD_INTEGER, .min = 1, .max = WEB_LINK_MAX_TTL_S},
+    {0},
+};
+
+/* A link that is made in a volume's helper is the volume's, and outlives the helper. */
+struct owner {
+    const char *kind;
+    const char *tenant;
+    const char *id;
+    const struct volume *volume;
+};
+
+static struct owner owner_of(const struct session *session)
+{
+    const struct volume *volume = session->volume;
+    return session->spec.serves_volume
+               ? (struct owner){"volume", volume->tenant, volume->id, volume}
+               : (struct owner){"session", session->tenant, session->id};
+}
 
 struct digest_text {
     char text[2 * sizeof(struct digest) + 1];
@@ -51,10 +74,11 @@ static int save(const struct creation *creation, const char *kind, const char *p
 {
     const struct session *session = creation->session;
     int64_t now_ms = clock_wall_ms();
-    int rc = store_count_links(session->core->store, session->id, now_ms, err);
+    struct owner owner = owner_of(session);
+    int rc = store_count_links(session->core->store, owner.id, now_ms, err);
     if (rc >= WEB_LINK_MAX_IN_A_SESSION)
-        return error_refuse(err, ERROR_QUOTA_EXCEEDED,
-                            "the session has %d links, the most that it may", rc);
+        return error_refuse(err, ERROR_QUOTA_EXCEEDED, "the %s has %d links, the most that it may",
+                            owner.kind, rc);
     if (rc < 0)
         return rc;
     char id[ID_SIZE];
@@ -62,16 +86,18 @@ static int save(const struct creation *creation, const char *kind, const char *p
     id_make(id, "link");
     id_random_hex(secret, WEB_LINK_SECRET_DIGITS / 2);
     struct digest_text digest = digest_secret(secret);
-    struct link_row row = {id,   digest.text, session->tenant, session->id,
-                           kind, path,        creation->port,  now_ms + creation->ttl_s * 1000};
+    struct link_row row = {id,   digest.text, owner.tenant,   owner.id,
+                           kind, path,        creation->port, now_ms + creation->ttl_s * 1000};
     rc = store_add_link(session->core->store, &row, now_ms, err);
     if (rc < 0)
         return rc;
     json_t *data = json_pack("{ss so so}", "link_id", id, creation->port ? "port" : "path",
                              creation->port ? json_integer(creation->port) : text_string(path),
                              "expires_at", text_time(row.expires_at_ms));
-    audit_record(session->core, (struct event){"link.created", &creation->actor, session->tenant,
-                                               session->id, data});
+    if (owner.volume)
+        (void)json_object_set_new(data, "volume", json_string(owner.volume->name));
+    audit_record(session->core, (struct event){"link.created", &creation->actor, owner.tenant,
+                                               owner.volume ? NULL : owner.id, data});
     *reply = json_pack("{ss ss so}", "id", id, "secret", secret, "expires_at",
                        text_time(row.expires_at_ms));
     return 0;
@@ -138,7 +164,7 @@ struct open_visit {
     struct web_visit visit;
     struct list link;
     char id[ID_SIZE];
-    char session_id[ID_SIZE];
+    char owner_id[ID_SIZE];
     int64_t expires_at_ms;
     uv_timer_t expiry;
     void (*on_cut)(void *context);
@@ -155,7 +181,7 @@ static void on_row(void *context, const struct link_row *row)
     open->visit.path = memory_strdup(row->path);
     open->expires_at_ms = row->expires_at_ms;
     (void)snprintf(open->id, sizeof(open->id), "%s", row->id);
-    (void)snprintf(open->session_id, sizeof(open->session_id), "%s", row->session_id);
+    (void)snprintf(open->owner_id, sizeof(open->owner_id), "%s", row->session_id);
 }
 
 static int check_room(const struct core *core, const struct web_visit *visit, struct error *err)
@@ -170,14 +196,26 @@ static int check_room(const struct core *core, const struct web_visit *visit, st
     return count < WEB_LINK_MAX_FILE_VISITS
                ? 0
                : error_refuse(err, ERROR_QUOTA_EXCEEDED,
-                              "the session is sending %d files, the most that it may", count);
+                              "the %s is sending %d files, the most that it may",
+                              owner_of(visit->session).kind, count);
+}
+
+/* Held, or NULL. */
+static struct session *find_server(struct core *core, const char *owner_id)
+{
+    struct error ignored;
+    struct volume *volume = volume_by_id(core, owner_id);
+    struct session *session = session_by_id(core, owner_id);
+    if (volume)
+        return volume_file_helper(volume, &session, &ignored) < 0 ? NULL : session;
+    return session && session_check_alive(session, &ignored) == 0 ? session_hold(session) : NULL;
 }
 
 /* A stranger learns nothing from the refusal: not even whether there ever was such a link. */
 static int admit(struct core *core, struct open_visit *open, struct error *err)
 {
-    open->visit.session = open->visit.path ? session_by_id(core, open->session_id) : NULL;
-    if (open->visit.session && session_check_alive(open->visit.session, err) == 0)
+    open->visit.session = open->visit.path ? find_server(core, open->owner_id) : NULL;
+    if (open->visit.session)
         return check_room(core, &open->visit, err);
     return error_hint(err, error_refuse(err, ERROR_NOT_FOUND, "there is no such link"),
                       "It may have expired or been deleted, or its session may have ended.");
@@ -202,11 +240,12 @@ int web_link_enter(struct core *core, const char *secret, struct actor *actor,
     if (rc == 0)
         rc = admit(core, open, err);
     if (rc < 0) {
+        session_release(open->visit.session);
         free(open->visit.path);
         free(open);
         return rc;
     }
-    memcpy(actor->tenant, session_hold(open->visit.session)->tenant, sizeof(actor->tenant));
+    memcpy(actor->tenant, owner_of(open->visit.session).tenant, sizeof(actor->tenant));
     lifecycle_note_caller(open->visit.session, actor);
     list_append(&core->visits, &open->link);
     (void)uv_timer_init(core->loop, &open->expiry);
@@ -231,11 +270,11 @@ void web_link_leave(struct web_visit *visit)
     uv_close((uv_handle_t *)&open->expiry, on_visit_closed);
 }
 
-void web_link_cut_session(const struct session *session)
+void web_link_cut_owner(struct core *core, const char *id)
 {
-    list_each (link, &session->core->visits) {
+    list_each (link, &core->visits) {
         const struct open_visit *open = container_of(link, struct open_visit, link);
-        if (open->visit.session == session)
+        if (strcmp(open->owner_id, id) == 0)
             open->on_cut(open->context);
     }
 }

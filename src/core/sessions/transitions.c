@@ -110,7 +110,7 @@ static void on_left(void *context, const struct error *err)
         json_decref(session->spec.env);
         session->spec.env = json_object();
         expiry_close(session);
-        web_link_cut_session(session);
+        web_link_cut_owner(session->core, session->id);
     }
     session_save_or_log(session);
     if (ended)

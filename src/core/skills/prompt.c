@@ -60,6 +60,15 @@ static void write_mounts(const struct session *session, struct buffer *out)
     }
 }
 
+static void write_volume(const struct session *session, struct buffer *out)
+{
+    if (session->spec.volume)
+        buffer_append_text(
+            out, "- The user's files are in " VIEW_VOLUME_PATH "/uploads, read-only. Put the files "
+                 "that you make for the user in " VIEW_VOLUME_PATH "/outputs, and long results of "
+                 "tools in " VIEW_VOLUME_PATH "/tool-results. These outlive the sandbox.\n");
+}
+
 static void write_limits(const struct session *session, struct buffer *out)
 {
     const struct session_spec *spec = &session->spec;
@@ -131,7 +140,7 @@ static void write_skills(const struct session *session, struct buffer *out)
 void prompt_write(const struct session *session, struct buffer *out)
 {
     static void (*const sections[])(const struct session *session, struct buffer *out) = {
-        write_identity, write_mounts,           write_limits,
+        write_identity, write_mounts,           write_volume, write_limits,
         write_network,  upstreams_write_prompt, write_skills};
     for (size_t i = 0; i < COUNT_OF(sections); i++)
         sections[i](session, out);

@@ -3,6 +3,7 @@
 #include "hutch/base/clock.h"
 #include "hutch/base/log.h"
 #include "hutch/base/memory.h"
+#include "hutch/core/web_link.h"
 #include "hutch/store/volumes.h"
 #include "volumes.h"
 
@@ -76,6 +77,7 @@ static void on_permitted(void *context, const struct error *err)
     volume_audit(
         volume, removal->actor.role ? &removal->actor : NULL, "volume.deleted",
         json_pack("{ss}", "reason", removal->why == VOLUME_EXPIRED ? "expired" : "requested"));
+    web_link_cut_owner(volume->core, volume->id);
     volume_forget(volume);
     durable_reply(removal->volume->core, NULL, (struct json_callback){on_row_gone, removal});
 }

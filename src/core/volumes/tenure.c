@@ -32,8 +32,7 @@ static void give(struct volume *volume, struct session *session)
 
 int volume_claim(struct session *session, const struct actor *actor, struct error *err)
 {
-    const struct volume_plan plan = {actor, session->tenant, session->spec.volume,
-                                     VOLUME_DEFAULT_SIZE_MB};
+    const struct volume_plan plan = {actor, session->tenant, session->spec.volume};
     struct volume *volume = volume_by_name(session->core, plan.tenant, plan.name);
     int rc =
         volume ? volume_check_free(volume, err) : volume_make(session->core, &plan, &volume, err);

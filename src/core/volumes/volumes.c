@@ -6,12 +6,14 @@
 #include "hutch/base/fd.h"
 #include "hutch/base/log.h"
 #include "hutch/base/memory.h"
+#include "hutch/base/number.h"
 #include "hutch/core/audit.h"
 #include "hutch/core/work.h"
 #include "hutch/store/volumes.h"
 
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 enum { EXPIRIES_IN_A_TICK = 16 };
 
@@ -29,14 +31,14 @@ void volume_release(struct volume *volume)
     free(volume);
 }
 
-static char *key_of(const char *tenant, const char *name)
+char *volume_key(const char *tenant, const char *name)
 {
     return memory_format("%s/%s", tenant, name);
 }
 
 struct volume *volume_by_name(const struct core *core, const char *tenant, const char *name)
 {
-    auto_free char *key = key_of(tenant, name);
+    auto_free char *key = volume_key(tenant, name);
     return map_get(&core->volumes_by_key, key);
 }
 
@@ -60,7 +62,7 @@ static struct volume *enrol(struct core *core, const struct volume_row *row,
     (void)snprintf(volume->tenant, sizeof(volume->tenant), "%s", row->tenant);
     (void)snprintf(volume->name, sizeof(volume->name), "%s", row->name);
     list_init(&volume->waiters);
-    auto_free char *key = key_of(volume->tenant, volume->name);
+    auto_free char *key = volume_key(volume->tenant, volume->name);
     map_put(&core->volumes_by_key, key, volume);
     map_put(&core->volumes_by_key, volume->id, volume);
     list_append(&core->volumes, &volume->link);
@@ -71,7 +73,7 @@ static struct volume *enrol(struct core *core, const struct volume_row *row,
 void volume_forget(struct volume *volume)
 {
     struct core *core = volume->core;
-    auto_free char *key = key_of(volume->tenant, volume->name);
+    auto_free char *key = volume_key(volume->tenant, volume->name);
     volume->phase = VOLUME_GONE;
     map_remove(&core->volumes_by_key, key);
     map_remove(&core->volumes_by_key, volume->id);
@@ -94,6 +96,20 @@ void volume_touch(struct volume *volume)
 {
     volume->last_used_at_ms = clock_wall_ms();
     volume->use_unsaved = true;
+}
+
+int64_t volume_expires_at_ms(const struct volume *volume)
+{
+    return volume->ttl_s && !volume->session
+               ? volume->last_used_at_ms + volume->ttl_s * INT64_C(1000)
+               : 0;
+}
+
+uint64_t volume_disk_bytes(const struct volume *volume)
+{
+    auto_free char *path = memory_format(STATE_VOLUMES "/%s", volume->id);
+    struct stat status;
+    return stat(path, &status) < 0 ? 0 : (uint64_t)status.st_blocks * S_BLKSIZE;
 }
 
 void volume_audit(const struct volume *volume, const struct actor *actor, const char *type,
@@ -194,10 +210,30 @@ static void on_disk_made(void *context, struct launch_outcome *outcome, const st
         durable_reply(making->volume->core, NULL, (struct json_callback){on_made, making});
 }
 
+/* A volume is a disk that any agent can ask for, so the operator's bound on those holds for it. */
+static int choose_size(struct core *core, const struct volume_plan *plan, uint32_t *size_mb,
+                       struct error *err)
+{
+    auto_spec struct session_spec defaults = templates_defaults(core, SPEC_DEFAULT_TEMPLATE);
+    uint32_t most_mb =
+        (uint32_t)fields_integer(fields_get(defaults.max, "limits"), "disk_mb", LIMIT_MAX_DISK_MB);
+    if (plan->size_mb > most_mb && !(plan->actor && auth_operates_host(plan->actor)))
+        return error_refuse(err, ERROR_FORBIDDEN,
+                            "the template \"" SPEC_DEFAULT_TEMPLATE
+                            "\" allows a disk, and so a volume, of at most %u MB",
+                            most_mb);
+    *size_mb =
+        plan->size_mb ? plan->size_mb : (uint32_t)number_min(VOLUME_DEFAULT_SIZE_MB, most_mb);
+    return 0;
+}
+
 int volume_make(struct core *core, const struct volume_plan *plan, struct volume **volume,
                 struct error *err)
 {
-    int rc = quota_check_volume(core, plan->tenant, plan->size_mb, err);
+    struct limits limits = core->defaults.limits;
+    int rc = choose_size(core, plan, &limits.disk_mb, err);
+    if (rc == 0)
+        rc = quota_check_volume(core, plan->tenant, limits.disk_mb, err);
     if (rc == 0)
         rc = snapshots_check_room(core, MIB, "an empty volume", err);
     if (rc < 0)
@@ -206,15 +242,13 @@ int volume_make(struct core *core, const struct volume_plan *plan, struct volume
     id_make(id, VOLUME_ID_PREFIX);
     int64_t now_ms = clock_wall_ms();
     *volume = enrol(core,
-                    &(struct volume_row){id, plan->tenant, plan->name, plan->size_mb, plan->ttl_s,
+                    &(struct volume_row){id, plan->tenant, plan->name, limits.disk_mb, plan->ttl_s,
                                          now_ms, now_ms},
                     VOLUME_MAKING);
     struct making *making = memory_alloc(sizeof(*making));
     making->volume = *volume;
     if (plan->actor)
         making->actor = *plan->actor;
-    struct limits limits = core->defaults.limits;
-    limits.disk_mb = plan->size_mb;
     launch_request(&core->launcher, (struct launch_order){LAUNCH_MAKE_VOLUME, id, &limits},
                    (struct launch_callback){on_disk_made, making});
     return 0;
@@ -250,9 +284,9 @@ void volumes_save_use(struct core *core)
 
 static bool is_due(const struct volume *volume, int64_t now_ms)
 {
-    if (!volume->ttl_s || volume->phase != VOLUME_READY || volume->session ||
-        volume->is_being_copied || now_ms < volume->next_expiry_ms ||
-        now_ms < volume->last_used_at_ms + volume->ttl_s * INT64_C(1000))
+    int64_t at_ms = volume_expires_at_ms(volume);
+    if (!at_ms || now_ms < at_ms || now_ms < volume->next_expiry_ms ||
+        volume->phase != VOLUME_READY || volume->is_being_copied)
         return false;
     const struct session *helper = session_by_id(volume->core, volume->helper_id);
     return !helper || !helper->users;

@@ -64,6 +64,8 @@ int volumes_open(struct core *core, struct error *err);
 void volumes_keep_house(struct core *core);
 void volumes_save_use(struct core *core);
 
+/* What core->volumes_by_key has it under, beside its id. */
+char *volume_key(const char *tenant, const char *name);
 /* Borrowed, in any phase but VOLUME_GONE, or NULL. */
 struct volume *volume_by_name(const struct core *core, const char *tenant, const char *name);
 struct volume *volume_by_id(const struct core *core, const char *id);
@@ -76,7 +78,7 @@ struct volume_plan {
     const struct actor *actor; /* May be NULL. */
     const char *tenant;
     const char *name;
-    uint32_t size_mb;
+    uint32_t size_mb; /* 0 for the default. */
     uint32_t ttl_s;
 };
 
@@ -93,6 +95,10 @@ int volume_check_free(const struct volume *volume, struct error *err);
 
 /* Its ttl_s counts from now. */
 void volume_touch(struct volume *volume);
+/* 0 if it has no ttl_s, or has a session. */
+int64_t volume_expires_at_ms(const struct volume *volume);
+/* What its sparse file takes on the host. */
+uint64_t volume_disk_bytes(const struct volume *volume);
 int volume_save(struct volume *volume, struct error *err);
 /* Takes `data`, which may be NULL, and adds the volume's name. */
 void volume_audit(const struct volume *volume, const struct actor *actor, const char *type,
@@ -105,6 +111,14 @@ void volume_forget(struct volume *volume);
 /* For one that is in VOLUME_READY and has no session. `actor` and `on_done` may be NULL. */
 void volume_remove(struct volume *volume, const struct actor *actor, enum volume_removal why,
                    volume_done_fn *on_done, void *context);
+
+/* copy.c */
+
+/* For one that is in VOLUME_READY and is not being copied. The copy is a snapshot with no row. */
+void volume_copy(struct volume *volume, const char *snapshot_id, volume_done_fn *on_done,
+                 void *context);
+/* For one that is. Returns a negative number. */
+int volume_refuse_for_backup(const struct volume *volume, struct error *err);
 
 /* helpers.c: hidden sessions that have the whole volume writable at VIEW_VOLUME_PATH, which is
  * their workdir, and whose user is root. The kernel follows no symlink there. They may run beside

@@ -1,6 +1,9 @@
 #include "failure.h"
 
+#include "path.h"
+
 #include "hutch/base/memory.h"
+#include "hutch/wire/launch.h"
 
 #include <errno.h>
 #include <sys/stat.h>
@@ -48,6 +51,12 @@ static const struct {
 int failure_describe(struct error *err, int rc, const char *verb, const char *path)
 {
     (void)error_set(err, rc, "cannot %s %s", verb, path);
+    if (rc == -ENOSPC && path_within(path, VIEW_VOLUME_PATH)) {
+        err->code = ERROR_DISK_FULL;
+        return error_hint(
+            err, rc,
+            "The volume is full. Delete some of its files, or use one with a larger size_mb.");
+    }
     for (size_t i = 0; i < COUNT_OF(causes); i++) {
         if (causes[i].number != -rc)
             continue;

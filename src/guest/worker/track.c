@@ -6,6 +6,7 @@
 #include "walk.h"
 
 #include "hutch/base/memory.h"
+#include "hutch/wire/launch.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -21,7 +22,7 @@ enum {
     MAX_TICK_NS = 50 * 1000 * 1000,
 };
 
-static const char user_data[] = "/mnt/user-data";
+static const char user_data[] = VIEW_VOLUME_PATH;
 
 /* The kernel sets the ctime at every change, and no program can set it back. */
 struct stamp {

@@ -1,0 +1,25 @@
+/* The calls on volumes. A name is looked for in the actor's tenant, and the host's admins may also
+ * read or delete any tenant's volume by its id. Requests have passed their tables. Each callback
+ * runs exactly once if the call has returned 0, and never before that. */
+#pragma once
+
+#include "hutch/core/session.h"
+
+extern const struct field volume_list_fields[];
+extern const struct field volume_put_fields[];
+
+int volume_list(struct core *core, const struct actor *actor, const json_t *query, json_t **reply,
+                struct error *err);
+int volume_get(struct core *core, const struct actor *actor, const char *name, json_t **reply,
+               struct error *err);
+
+/* Makes it, or changes the fields that are given. */
+int volume_put(struct core *core, const struct actor *actor, const char *name,
+               const json_t *request, struct json_callback callback, struct error *err);
+int volume_delete(struct core *core, const struct actor *actor, const char *name,
+                  struct json_callback callback, struct error *err);
+
+/* A hidden session, held, in which the calls of files.h and web_link_create() work on the volume.
+ * The call must follow at once. */
+int volume_open_files(struct core *core, const struct actor *actor, enum access access,
+                      const char *name, struct session **session, struct error *err);

@@ -1,0 +1,103 @@
+/* The routes of volumes. Those for files and links are a session's, on the volume's helper. */
+#include "file_transfers.h"
+#include "hutch/core/files.h"
+#include "hutch/core/volume.h"
+#include "hutch/core/web_link.h"
+#include "routes.h"
+
+static void list(struct rest_call *call)
+{
+    struct error err;
+    json_t *reply = NULL;
+    int rc = volume_list(call->core, &call->actor, call->query, &reply, &err);
+    rest_on_json(call, reply, rc < 0 ? &err : NULL);
+}
+
+static void get(struct rest_call *call)
+{
+    struct error err;
+    json_t *reply = NULL;
+    int rc = volume_get(call->core, &call->actor, call->parameter, &reply, &err);
+    rest_on_json(call, reply, rc < 0 ? &err : NULL);
+}
+
+static void put(struct rest_call *call)
+{
+    struct error err;
+    if (volume_put(call->core, &call->actor, call->parameter, call->body,
+                   (struct json_callback){rest_on_json, call}, &err) < 0)
+        rest_reply_error(call, &err);
+}
+
+static void delete_one(struct rest_call *call)
+{
+    struct error err;
+    if (volume_delete(call->core, &call->actor, call->parameter,
+                      (struct json_callback){rest_on_json, call}, &err) < 0)
+        rest_reply_error(call, &err);
+}
+
+static void in_helper(struct rest_call *call, void (*handle)(struct rest_call *call))
+{
+    struct error err;
+    if (volume_open_files(call->core, &call->actor, call->route->access, call->parameter,
+                          &call->session, &err) < 0)
+        rest_reply_error(call, &err);
+    else
+        handle(call);
+}
+
+static void download(struct rest_call *call)
+{
+    in_helper(call, rest_file_download);
+}
+
+static void upload(struct rest_call *call)
+{
+    in_helper(call, rest_file_upload);
+}
+
+static void delete_file(struct rest_call *call)
+{
+    in_helper(call, rest_file_delete);
+}
+
+static void stat_file(struct rest_call *call)
+{
+    in_helper(call, rest_file_stat);
+}
+
+static void list_files(struct rest_call *call)
+{
+    in_helper(call, rest_file_list);
+}
+
+static void move_file(struct rest_call *call)
+{
+    in_helper(call, rest_file_move);
+}
+
+static void make_link(struct rest_call *call)
+{
+    in_helper(call, rest_make_link);
+}
+
+const struct rest_route rest_volume_routes[] = {
+    {"GET", "/v1/volumes", list, volume_list_fields, .access = ACCESS_READ},
+    {"GET", "/v1/volumes/{volume}", get, .access = ACCESS_READ},
+    {"PUT", "/v1/volumes/{volume}", put, NULL, volume_put_fields, .access = ACCESS_MANAGE},
+    {"DELETE", "/v1/volumes/{volume}", delete_one, .access = ACCESS_MANAGE},
+    {"POST", "/v1/volumes/{volume}/links", make_link, NULL, web_link_path_fields,
+     .access = ACCESS_MANAGE},
+    {"GET", "/v1/volumes/{volume}/files", download, files_path_fields, .access = ACCESS_READ},
+    {"PUT", "/v1/volumes/{volume}/files", upload, files_upload_fields, .flags = REST_RAW_BODY,
+     .access = ACCESS_MANAGE},
+    {"DELETE", "/v1/volumes/{volume}/files", delete_file, files_delete_fields,
+     .access = ACCESS_MANAGE},
+    {"GET", "/v1/volumes/{volume}/files/stat", stat_file, files_path_fields, .access = ACCESS_READ},
+    {"GET", "/v1/volumes/{volume}/files/list", list_files, files_list_fields,
+     .access = ACCESS_READ},
+    {"POST", "/v1/volumes/{volume}/files/move", move_file, files_writer_fields, files_move_fields,
+     .access = ACCESS_MANAGE},
+    {0},
+};
