@@ -24,6 +24,8 @@ struct gate_server {
      * a grant. They lie over the image's and beneath the session's own. The session may be stopped.
      * May be NULL. */
     void (*add_variables)(void *context, const struct session *session, json_t *variables);
+    /* A look-up was refused, for a name that is NULL if it is malformed. May be NULL. */
+    void (*on_name_refused)(void *state, const char *name);
 };
 
 /* Call before the loop runs. The server is copied. */
@@ -45,5 +47,6 @@ bool gate_is_stand_in(struct in_addr address);
 const char *gate_name_of(const struct session *session, struct in_addr address);
 
 /* For any text that the session looks up. -ENOENT if it is to be told that there is no such name.
- * A refusal is noted and is an event. `address` is NULL if it has asked for something else. */
+ * A refusal is noted, and the servers are told. `address` is NULL if it has asked for something
+ * else. */
 int gate_look_up(struct session *session, const char *name, struct in_addr *address);

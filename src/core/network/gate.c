@@ -128,7 +128,7 @@ static int receive_doors(struct gate *gate, int channel_fd)
     struct wire_reader message;
     struct wire_fds *fds = &gate->doors;
     int rc = wire_receive(channel_fd, space, &message, fds);
-    if (rc < 0 || fds->count != GATE_DESCRIPTORS)
+    if (rc < 0 || fds->count != GATE_DOOR_COUNT + 1)
         return rc == -EMFILE ? rc : -EBADMSG;
     for (int door = 0; door < GATE_DOOR_COUNT; door++)
         if (!is_door(fds->fd[door], gate_sockets[door]))

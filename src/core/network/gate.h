@@ -3,8 +3,8 @@
 
 #include "hutch/core/gate.h"
 
-/* The doors, and the file of names. */
-enum { GATE_DESCRIPTORS = GATE_DOOR_COUNT + 1, GATE_MAX_SERVERS = 4 };
+/* The doors, the file of names, and the egress's epoll set. */
+enum { GATE_DESCRIPTORS = GATE_DOOR_COUNT + 2, GATE_MAX_SERVERS = 4 };
 
 struct session_spec;
 

@@ -21,5 +21,5 @@ struct gate {
     void *context;
     struct gate_denial denials[GATE_DENIALS_KEPT];
     size_t denial_count;
-    int64_t look_up_refused_at_ms; /* The last time that one was an event. */
+    int64_t look_up_refused_at_ms; /* The last time that the servers were told. */
 };

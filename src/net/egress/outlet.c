@@ -141,6 +141,14 @@ static void on_change(void *state)
             flow_on_change(container_of(link, struct flow, link));
 }
 
+static void on_name_refused(void *state, const char *name)
+{
+    if (!state)
+        return;
+    report_refused_name(state, name);
+    keep_ticking(state);
+}
+
 static void on_timer_closed(uv_handle_t *handle)
 {
     free(handle->data);
@@ -174,6 +182,7 @@ struct egress *egress_open(struct core *core, int listener_fd, const json_t *con
     (void)address_from_socket(&local.any, &egress->listener_port);
     lookups_init(&egress->lookups);
     egress_configure(egress, config);
-    gate_add_server(core, &(struct gate_server){open_outlet, on_change, close_outlet, egress});
+    gate_add_server(core, &(struct gate_server){open_outlet, on_change, close_outlet, egress,
+                                                .on_name_refused = on_name_refused});
     return egress;
 }

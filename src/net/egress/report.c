@@ -38,7 +38,7 @@ static const struct {
 };
 
 static const char *const door_names[] = {
-    [GATE_PROXY] = "proxy", [GATE_TRANSPARENT] = "transparent"};
+    [GATE_PROXY] = "proxy", [GATE_TRANSPARENT] = "transparent", [GATE_DNS] = "dns"};
 
 static void record(struct outlet *outlet, const char *type, json_t *data)
 {
@@ -61,6 +61,17 @@ static json_t *describe(const struct outlet *outlet, enum gate_door door, const 
                      (json_int_t)(leg->target.port ? outlet_now_ms(outlet) - leg->started_ms : 0));
 }
 
+/* False if the event is only to be counted. */
+static bool spend(struct outlet *outlet, bool is_denial)
+{
+    (void)report_tick(outlet);
+    struct allowance *allowance = is_denial ? &outlet->denials : &outlet->connections;
+    bool has_room = allowance->spent < (is_denial ? DENIALS_AT_ONCE : CONNECTIONS_AT_ONCE);
+    allowance->spent += has_room;
+    allowance->skipped += !has_room;
+    return has_room;
+}
+
 void report_outcome(struct outlet *outlet, enum gate_door door, const struct leg *leg,
                     enum outcome outcome)
 {
@@ -74,18 +85,27 @@ void report_outcome(struct outlet *outlet, enum gate_door door, const struct leg
     metrics_add(core, METRIC_EGRESS_BYTES, "sent", "", leg->sent_bytes);
     metrics_add(core, METRIC_EGRESS_BYTES, "received", "", leg->received_bytes);
 
-    (void)report_tick(outlet);
     bool is_denial = outcome >= OUTCOME_NO_RULE;
-    struct allowance *allowance = is_denial ? &outlet->denials : &outlet->connections;
-    if (allowance->spent < (is_denial ? DENIALS_AT_ONCE : CONNECTIONS_AT_ONCE)) {
-        allowance->spent++;
+    if (spend(outlet, is_denial)) {
         record(outlet, is_denial ? "network.denied" : "network.allowed",
                describe(outlet, door, leg, outcome));
         return;
     }
-    allowance->skipped++;
     outlet->skipped_sent_bytes += leg->sent_bytes;
     outlet->skipped_received_bytes += leg->received_bytes;
+}
+
+void report_refused_name(struct outlet *outlet, const char *name)
+{
+    enum outcome outcome = name ? OUTCOME_NO_RULE : OUTCOME_MALFORMED;
+    metrics_add(outlet->egress->core, METRIC_EGRESS_CONNECTIONS, door_names[GATE_DNS],
+                outcomes[outcome].name, 1);
+    if (!spend(outlet, true))
+        return;
+    json_t *data = describe(outlet, GATE_DNS, &(struct leg){0}, outcome);
+    if (name)
+        (void)json_object_set_new(data, "destination", json_string(name));
+    record(outlet, "network.denied", data);
 }
 
 void report_explain(const struct leg *leg, struct verdict verdict, struct buffer *out)

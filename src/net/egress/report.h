@@ -12,6 +12,9 @@ struct verdict {
 void report_outcome(struct outlet *outlet, enum gate_door door, const struct leg *leg,
                     enum outcome outcome);
 
+/* For a look-up that was refused. `name` is NULL if it is malformed. */
+void report_refused_name(struct outlet *outlet, const char *name);
+
 /* Appends a whole HTTP response. */
 void report_explain(const struct leg *leg, struct verdict verdict, struct buffer *out);
 
