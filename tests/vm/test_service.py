@@ -3,11 +3,12 @@
 import json
 import os
 import signal
+import socket
 from pathlib import Path
 
 import pytest
 
-from harness import ROOT, wait_for
+from harness import PATIENCE, ROOT, wait_for
 from machine import INSTALL, cgroup_of, service_client, shell, show
 
 CONFIG = Path("/etc/hutch/hutch.yaml")
@@ -101,6 +102,18 @@ print(os.ttyname(os.openpty()[1]))'""") == "/dev/pts/0\n"
     result = session.client.run("tail /dev/zero", session={"limits": {"memory_mb": 32}})
     assert result["status"] == "out_of_memory", result
     work.assert_whole()
+
+
+def test_the_unit_allows_a_session_its_network(api):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        server.settimeout(20 * PATIENCE)
+        port = server.getsockname()[1]
+        session = api.create(network={"allow": [f"hutch-vm:{port}", f"127.0.0.1/32:{port}"]})
+        command = f"exec 3<>/dev/tcp/hutch-vm/{port}; echo diverted >&3; cat <&3"
+        session.call("POST", "/processes", {"command": command}).ok(201)
+        with server.accept()[0] as connection:
+            assert connection.recv(100) == b"diverted\n"
+    session.delete()
 
 
 def test_the_unit_allows_a_backup(work):
