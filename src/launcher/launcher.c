@@ -177,6 +177,11 @@ static int discard_volume(const struct job *job, struct error *err)
     return answer(job, volume_discard(job->id, err));
 }
 
+static int sync_volume(const struct job *job, struct error *err)
+{
+    return answer(job, volume_sync(job->id, err));
+}
+
 static int copy_volume(const struct job *job, struct error *err)
 {
     return answer(job, snapshot_take_volume(job->id, job->snapshot, err));
@@ -228,6 +233,7 @@ static const struct {
     {LAUNCH_MAKE_VOLUME, HAS_ID | OF_VOLUME | HAS_LIMITS, make_volume},
     {LAUNCH_DISCARD_VOLUME, HAS_ID | OF_VOLUME, discard_volume},
     {LAUNCH_COPY_VOLUME, HAS_ID | OF_VOLUME | HAS_SNAPSHOT, copy_volume},
+    {LAUNCH_SYNC_VOLUME, HAS_ID | OF_VOLUME, sync_volume},
     {LAUNCH_THAW_VOLUME, HAS_ID | OF_VOLUME, thaw},
 };
 

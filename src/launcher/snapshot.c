@@ -125,14 +125,12 @@ int snapshot_take_for_fork(const struct cgroup_layout *cgroups, const char *id,
 int snapshot_take_volume(const char *id, const char *snapshot, struct error *err)
 {
     struct disk disk;
-    int rc = volume_attach(id, &disk, err);
-    if (rc < 0)
-        return rc;
-    auto_close int mount_fd = disk_mount(&disk);
-    fd_close(&disk.device_fd);
+    auto_close int mount_fd = volume_open(id, &disk, err);
+    if (mount_fd < 0)
+        return mount_fd;
     auto_draft struct draft draft = open_draft(id, false);
     struct path note = path_in(STATE_DRAFTS, id, NOTE_SUFFIX);
-    rc = mount_fd < 0 ? mount_fd : draft.fd;
+    int rc = draft.fd;
     if (rc >= 0)
         rc = live_disk_copy(&(struct live_copy){id, disk.device, note.text, draft.fd, false, -1});
     if (rc == 0)

@@ -49,7 +49,7 @@ static bool join(const char *id, struct disk *disk)
 }
 
 /* Neither way works while another job is attaching it, or while its last user is letting go. */
-int volume_attach(const char *id, struct disk *disk, struct error *err)
+static int attach(const char *id, struct disk *disk, struct error *err)
 {
     auto_free char *path = disk_path(id);
     auto_close int image_fd = fd_open(AT_FDCWD, path, O_RDWR, 0);
@@ -65,6 +65,32 @@ int volume_attach(const char *id, struct disk *disk, struct error *err)
         (void)usleep(JOIN_STEP_US);
     }
     return error_set(err, -EBUSY, "wait for the volume's disk");
+}
+
+int volume_open(const char *id, struct disk *disk, struct error *err)
+{
+    int rc = attach(id, disk, err);
+    if (rc < 0)
+        return rc;
+    int fd = disk_mount(disk);
+    fd_close(&disk->device_fd);
+    return fd < 0 ? error_set(err, fd, "mount the volume's disk") : fd;
+}
+
+/* One that no device has was synced when it was unmounted. */
+int volume_sync(const char *id, struct error *err)
+{
+    auto_free char *path = disk_path(id);
+    auto_close int image_fd = fd_open(AT_FDCWD, path, O_RDONLY, 0);
+    if (image_fd >= 0 && flock(image_fd, LOCK_SH | LOCK_NB) == 0)
+        return 0;
+    struct disk disk;
+    auto_close int mount_fd = volume_open(id, &disk, err);
+    if (mount_fd < 0)
+        return mount_fd;
+    auto_close int fd = fd_open(mount_fd, ".", O_RDONLY | O_DIRECTORY, 0);
+    int rc = fd < 0 ? fd : syncfs(fd) < 0 ? -errno : 0;
+    return rc < 0 ? error_set(err, rc, "sync the volume") : 0;
 }
 
 /* The next session may have another user. A default ACL takes the umask's place, so what one user
@@ -140,12 +166,10 @@ static int stack(int lower_fd, int root_fd, bool is_for_helper)
 int volume_mount(const struct root_plan *plan, int root_fd, struct error *err)
 {
     struct disk disk;
-    int rc = volume_attach(plan->view->volume, &disk, err);
-    if (rc < 0)
-        return rc;
-    auto_close int fd = disk_mount(&disk);
-    fd_close(&disk.device_fd);
-    rc = fd < 0 ? fd : prepare(fd);
+    auto_close int fd = volume_open(plan->view->volume, &disk, err);
+    if (fd < 0)
+        return fd;
+    int rc = prepare(fd);
     if (rc == 0)
         rc = mounts_idmap(fd, plan->user_namespace_fd);
     if (rc == 0)
@@ -156,6 +180,8 @@ int volume_mount(const struct root_plan *plan, int root_fd, struct error *err)
 int volume_discard(const char *id, struct error *err)
 {
     auto_free char *note = note_path(id);
-    (void)unlink(note);
-    return disk_release(id, true, err);
+    int rc = disk_release(id, true, err);
+    if (rc == 0)
+        (void)unlink(note);
+    return rc;
 }

@@ -8,8 +8,9 @@
 #include "disk.h"
 #include "root.h"
 
-/* The device stays the volume's until `disk->device_fd` is closed. */
-int volume_attach(const char *id, struct disk *disk, struct error *err);
+/* Returns a mount that is attached nowhere. While that is open, `disk->device` is the volume's. */
+int volume_open(const char *id, struct disk *disk, struct error *err);
+int volume_sync(const char *id, struct error *err);
 
 /* Mounts the plan's volume on VIEW_VOLUME_PATH, which must exist beneath `root_fd`. */
 int volume_mount(const struct root_plan *plan, int root_fd, struct error *err);

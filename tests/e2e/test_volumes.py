@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+import images
 import leftovers
 from callers import Tenant
 from command_line import Hutch
@@ -75,6 +76,12 @@ def test_uploads_show_at_once_and_not_even_root_changes_them(api, volume):
     volume.put("outputs/b", b"1")
     assert session.sh(f"cd {DATA}; printf 2 >>outputs/b; cat uploads/d/a outputs/b") == "text12"
     assert len(volume.devices()) == 1
+
+
+def test_any_image_and_its_user_will_do(store, volume):
+    images.put(store, "bare", images.oci(images.busybox(), User="77")).ok()
+    store.run(f"echo 1 >{DATA}/outputs/a", session={"volume": "chat", "image": "bare"})
+    assert volume.call("GET", "/files/stat", path="outputs/a").ok()["owner"] == "77"
 
 
 def test_one_session_at_a_time_has_it(api, volume):

@@ -42,6 +42,7 @@ enum launch_type {
     LAUNCH_MAKE_VOLUME,    /* string volume, limits. An empty one of their disk_mb, synced. */
     LAUNCH_DISCARD_VOLUME, /* string volume. It may be missing. */
     LAUNCH_COPY_VOLUME,    /* string volume, string snapshot. As LAUNCH_COPY. */
+    LAUNCH_SYNC_VOLUME,    /* string volume */
     LAUNCH_THAW_VOLUME,    /* string volume */
 };
 

@@ -216,9 +216,7 @@ int backup_copy_volume(struct core *core, const struct actor *actor, const json_
         return error_refuse(err, ERROR_NOT_FOUND, "there is no volume with the id \"%s\"", id);
     uint64_t size_bytes = volume_disk_bytes(volume);
     rc = volume->is_being_copied ? volume_refuse_for_backup(volume, err)
-                                 : volume_check_alive(volume, err);
-    if (rc == 0)
-        rc = snapshots_claim_room(core, size_bytes, err);
+                                 : snapshots_claim_room(core, size_bytes, err);
     if (rc < 0)
         return rc;
     struct copy *copy = copy_new(core, actor, request, callback);

@@ -73,6 +73,11 @@ int session_check_alive(const struct session *session, struct error *err)
 {
     if (session->phase < PHASE_ENDING)
         return 0;
+    /* Whoever called on the volume knows of no session. */
+    if (session->spec.serves_volume)
+        return volume_check_alive(session->volume, err) < 0
+                   ? -1
+                   : error_refuse(err, ERROR_UNAVAILABLE, "the work on the volume was cut off");
     enum reason reason = session->phase == PHASE_ENDING ? session->next_reason : session->reason;
     return error_refuse(err, ERROR_SESSION_ENDED, "session %s has ended (%s)", session->id,
                         session_reason_names[reason]);
@@ -90,7 +95,7 @@ int lifecycle_explain_loss(const struct session *session, struct error *err)
     return error_refuse(err, ERROR_CONFLICT, "session %s was stopped meanwhile", session->id);
 }
 
-static void note_failure_to_leave(struct session *session, const struct error *err)
+void transition_note_failure(struct session *session, const struct error *err)
 {
     if (!err)
         return;
@@ -103,7 +108,7 @@ static void on_left(void *context, const struct error *err)
 {
     struct session *session = session_hold(context);
     bool ended = session->phase == PHASE_ENDING;
-    note_failure_to_leave(session, err);
+    transition_note_failure(session, err);
     set_state(session, ended ? STATE_ENDED : STATE_STOPPED, session->next_reason);
     set_phase(session, ended ? PHASE_ENDED : PHASE_STOPPED);
     if (ended) {
@@ -136,7 +141,7 @@ static void on_torn_down(void *context, struct launch_outcome *outcome, const st
     (void)outcome;
     struct session *session = context;
     bool runs_again = session->phase == PHASE_STOPPING && wishes_are_resetting(session);
-    note_failure_to_leave(session, err);
+    transition_note_failure(session, err);
     if (runs_again || !transition_release_volume(session))
         on_left(session, NULL);
 }

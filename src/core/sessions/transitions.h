@@ -30,3 +30,5 @@ bool wishes_are_resetting(const struct session *session);
 /* For a session whose processes are gone. If it has a volume, it is stopping or ending until that
  * has been released, and the result is true. */
 bool transition_release_volume(struct session *session);
+/* For a session that is stopping or ending. Logs `err`, which may be NULL, and fails that wish. */
+void transition_note_failure(struct session *session, const struct error *err);

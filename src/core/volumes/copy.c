@@ -33,6 +33,8 @@ static void on_over(void *context, struct launch_outcome *outcome, const struct 
         return;
     }
     volume->is_being_copied = false;
+    if (volume->phase == VOLUME_GONE)
+        copying->failed = volume_check_alive(volume, &copying->err) < 0;
     copying->on_done(copying->context, copying->failed ? &copying->err : NULL);
     volume_release(volume);
     free(copying);

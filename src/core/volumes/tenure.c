@@ -92,19 +92,29 @@ static void on_released(void *context, const struct error *err)
     finish(step, err);
 }
 
-static void on_time_to_release(void *context, const struct error *err)
+static void on_synced(void *context, struct launch_outcome *outcome, const struct error *err)
 {
-    (void)err;
+    (void)outcome;
     struct step *step = context;
     struct volume *volume = step->session->volume;
     const struct volume_hooks *hooks = volume->core->volume_hooks;
-    if (volume->is_attached && hooks && hooks->release)
+    if (err)
+        transition_note_failure(step->session, err);
+    if (hooks && hooks->release)
         hooks->release(volume, on_released, step);
     else
         on_released(step, NULL);
 }
 
+/* A helper may still have the volume mounted, and then the session's end has synced nothing. */
 void volume_after_stop(struct session *session, volume_done_fn *on_done, void *context)
 {
-    volume_await(session->volume, on_time_to_release, step_new(session, on_done, context));
+    struct volume *volume = session->volume;
+    struct step *step = step_new(session, on_done, context);
+    if (volume->is_attached)
+        launch_request(&volume->core->launcher,
+                       (struct launch_order){LAUNCH_SYNC_VOLUME, volume->id},
+                       (struct launch_callback){on_synced, step});
+    else
+        volume_await(volume, on_released, step);
 }

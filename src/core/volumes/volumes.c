@@ -13,6 +13,7 @@
 
 #include <fcntl.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/stat.h>
 
 enum { EXPIRIES_IN_A_TICK = 16 };
@@ -264,10 +265,11 @@ int volumes_open(struct core *core, struct error *err)
     int rc = store_visit_volumes(core->store, (struct volume_visitor){on_row, core}, err);
     auto_closedir DIR *dir = rc < 0 ? NULL : fd_open_dir(AT_FDCWD, STATE_VOLUMES);
     for (struct dirent *entry; dir && (entry = fd_next_entry(dir));) {
-        if (!id_matches(entry->d_name, VOLUME_ID_PREFIX) || volume_by_id(core, entry->d_name))
+        auto_free char *id = memory_format("%.*s", (int)strcspn(entry->d_name, "."), entry->d_name);
+        if (!id_matches(id, VOLUME_ID_PREFIX) || volume_by_id(core, id))
             continue;
-        log_info("removing what is left of volume %s", entry->d_name);
-        discard(core, entry->d_name);
+        log_info("removing what is left of volume %s", id);
+        discard(core, id);
     }
     return rc;
 }

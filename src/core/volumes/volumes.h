@@ -114,7 +114,7 @@ void volume_remove(struct volume *volume, const struct actor *actor, enum volume
 
 /* copy.c */
 
-/* For one that is in VOLUME_READY and is not being copied. The copy is a snapshot with no row. */
+/* For one that has been made and is not being copied. The copy is a snapshot with no row. */
 void volume_copy(struct volume *volume, const char *snapshot_id, volume_done_fn *on_done,
                  void *context);
 /* For one that is. Returns a negative number. */
