@@ -8,12 +8,18 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum { CONNECT_TIMEOUT_MS = 30000, MAX_IDLE_S = 50, READ_BYTES = 64 * 1024 };
+enum {
+    CONNECT_TIMEOUT_MS = 30000,
+    MAX_IDLE_S = 50,
+    DEFAULT_PROXY_PORT = 80,
+    READ_BYTES = 64 * 1024
+};
 
 struct http_call {
     struct http_client *client;
     CURL *easy;
     struct curl_slist *headers;
+    struct curl_slist *proxy_headers;
     uint64_t max_body_bytes;
     uint64_t body_bytes;
     const struct http_call_events *events;
@@ -31,6 +37,7 @@ void http_call_close(struct http_call *call)
     (void)libcurl->multi_remove_handle(call->client->multi, call->easy);
     libcurl->easy_cleanup(call->easy);
     libcurl->slist_free_all(call->headers);
+    libcurl->slist_free_all(call->proxy_headers);
     buffer_free(&call->head.headers);
     free(call);
 }
@@ -162,14 +169,27 @@ static void set_connection(CURL *easy, const struct http_call_options *options, 
     (void)libcurl->easy_setopt(easy, CURLOPT_MAXAGE_CONN, (long)MAX_IDLE_S);
     (void)libcurl->easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L);
     (void)libcurl->easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS, (long)CONNECT_TIMEOUT_MS);
-    (void)libcurl->easy_setopt(easy, CURLOPT_PROXY, "");
 }
 
-static void add_line(struct http_call *call, const char *line)
+static void add_line(struct curl_slist **list, const char *line)
 {
-    call->headers = libcurl->slist_append(call->headers, line);
-    if (!call->headers)
+    *list = libcurl->slist_append(*list, line);
+    if (!*list)
         abort();
+}
+
+/* The empty strings keep libcurl from asking the daemon's variables. */
+static void set_proxy(struct http_call *call, const struct http_call_options *options)
+{
+    const char *header = options->proxy_header ? options->proxy_header : "";
+    auto_free char *line = memory_format("%.*s", (int)strcspn(header, "\r\n"), header);
+    if (*line)
+        add_line(&call->proxy_headers, line);
+    (void)libcurl->easy_setopt(call->easy, CURLOPT_PROXY,
+                               options->proxy_url ? options->proxy_url : "");
+    (void)libcurl->easy_setopt(call->easy, CURLOPT_NOPROXY, "");
+    (void)libcurl->easy_setopt(call->easy, CURLOPT_PROXYPORT, (long)DEFAULT_PROXY_PORT);
+    (void)libcurl->easy_setopt(call->easy, CURLOPT_PROXYHEADER, call->proxy_headers);
 }
 
 /* To libcurl "name:" leaves out a header of its own, and "name;" is one that is empty. */
@@ -179,9 +199,9 @@ static void set_headers(struct http_call *call, const struct buffer *headers)
     for (struct http_parameter header = {0}; http_call_next_header(&all, &header);) {
         auto_free char *line =
             memory_format("%s%s%s", header.name, *header.value ? ": " : ";", header.value);
-        add_line(call, line);
+        add_line(&call->headers, line);
     }
-    add_line(call, "Expect:");
+    add_line(&call->headers, "Expect:");
     (void)libcurl->easy_setopt(call->easy, CURLOPT_HTTPHEADER, call->headers);
 }
 
@@ -231,11 +251,12 @@ int http_call_start(struct http_client *client, const struct http_call_options *
         return error_set(err, ca_fd, "hand libcurl the trusted certificates");
     struct http_call *made = memory_alloc(sizeof(*made));
     *made =
-        (struct http_call){client,           libcurl->easy_init(), NULL, options->max_body_bytes,
+        (struct http_call){client, libcurl->easy_init(), .max_body_bytes = options->max_body_bytes,
                            .events = events, .context = context};
     if (!made->easy)
         abort();
     set_connection(made->easy, options, ca_fd);
+    set_proxy(made, options);
     set_headers(made, options->headers);
     set_method(made, options);
     set_transfer(made, options);

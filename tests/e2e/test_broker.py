@@ -5,6 +5,7 @@ import gzip
 import hashlib
 import json
 import shlex
+import socket
 import subprocess
 import tempfile
 import threading
@@ -363,6 +364,57 @@ def test_reloads_rotate_and_revoke(lab, server, own_daemon):
     daemon.reload()
     assert refusal(session, "/api") == (
         403, "the tenant default may no longer use the upstream api")
+
+
+def test_the_companys_proxy_is_used(lab, server, own_daemon):
+    def carry(source, sink):
+        while data := source.recv(65536):
+            sink.sendall(data)
+
+    def tunnel(request):
+        with socket.create_connection(server.server_address) as far:
+            request.wfile.write(b"HTTP/1.1 200 OK\r\nX-Proxy: here\r\n\r\n")
+            threading.Thread(target=carry, args=(far, request.connection), daemon=True).start()
+            carry(request.connection, far)
+
+    (lab.directory / "proxy").write_text("name:word\n")
+    with Server(tunnel) as proxy:
+        settings = {"url": proxy.url, "credentials_file": lab.directory / "proxy"}
+        daemon = own_daemon(configuration(lab.entry("api"), egress={"upstream_proxy": settings}))
+        session = daemon.api.create(credentials=["api"])
+        status, head, body = curl(session, "/api")
+        assert (status, body) == (200, "fine") and "X-Proxy" not in head
+        [asked], [seen] = proxy.seen, server.seen
+        assert (asked.command, asked.path) == ("CONNECT", f"127.0.0.1:{server.server_port}")
+        assert asked.headers["Proxy-Authorization"] == "Basic bmFtZTp3b3Jk"
+        assert SECRET not in str(asked.headers) and "Proxy-Authorization" not in seen.headers
+        settings["except"] = [f"127.0.0.1/32:{server.server_port}"]
+        daemon.config_path.write_text(
+            configuration(lab.entry("api"), egress={"upstream_proxy": settings}))
+        daemon.reload()
+        assert curl(session, "/api")[0] == 200
+        assert len(proxy.seen) == 1 and server.seen[1] is not seen
+
+
+def test_a_signature_for_another_service_equals_curls(lab, server, own_daemon):
+    sigv4 = {"access_key_id": "ID", "region": "here", "service": "bedrock"}
+    session = own_daemon(configuration(lab.entry("aws", header=None, sigv4=sigv4))).api.create(
+        credentials=["aws"])
+    options = ["-H", "Content-Type: text/plain", "-d", "the body"]
+
+    def signs_alike():
+        """Only a signature of the same second can be the same."""
+        curl(session, "/aws/model/invoke?b=2&a=1", shlex.join(options))
+        subprocess.run(["curl", "-sS", "--noproxy", "*", "--cacert", lab.directory / "ca.crt",
+                        "--aws-sigv4", "aws:amz:here:bedrock", "-u", f"ID:{SECRET}", *options,
+                        f"{server.url}/model/invoke?a=1&b=2"], check=True)
+        ours, curls = (seen.headers["Authorization"] for seen in server.seen[-2:])
+        return ours == curls
+
+    wait_for(signs_alike, "the same signature")
+    assert server.seen[0].data == b"the body"
+    session.sh("head -c 8388609 /dev/zero >large")
+    assert refusal(session, "/aws/x", "-H Expect: -T - <large")[0] == 413
 
 
 @pytest.mark.parametrize("fields, words", [

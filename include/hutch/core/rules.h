@@ -29,5 +29,7 @@ json_t *rules_expand(struct rules rules);
 /* `name` is as host_parse() gives it. With RULES_ANY_PORT, whether some port of it is allowed. */
 bool rules_allow_name(struct rules rules, const char *name, uint16_t port);
 bool rules_allow_address(struct rules rules, struct address address, uint16_t port);
+/* Either of those two. */
+bool rules_allow_target(struct rules rules, const struct target *target);
 /* For an address that an allowed name resolved to. */
 bool rules_allow_resolved(struct rules rules, struct address address, uint16_t port);

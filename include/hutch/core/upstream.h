@@ -52,6 +52,9 @@ int upstream_admit(struct session *session, struct upstream_call *call, json_t *
 void upstream_record(struct session *session, const struct upstream_call *call,
                      const struct error *err);
 
+/* The configuration's egress.upstream_proxy, or NULL if the upstream is reached without it. */
+const json_t *upstream_proxy_for(const struct session *session, const json_t *upstream);
+
 /* What the calls of all sessions share. */
 struct upstream_commons {
     struct http_client *client; /* Never NULL for a call that was admitted. */

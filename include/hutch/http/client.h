@@ -1,6 +1,6 @@
 /* Outbound HTTP: all of libcurl, driven by a libuv loop. It trusts nothing that a server sends,
- * always verifies TLS, follows no redirect and uses no proxy. No callback runs from inside a call
- * into this module but http_call_resume(), and nothing here keeps the loop running. */
+ * always verifies TLS, follows no redirect and uses no proxy unasked. No callback runs from inside
+ * a call into this module but http_call_resume(), and nothing here keeps the loop running. */
 #pragma once
 
 #include "hutch/http/server.h"
@@ -29,6 +29,8 @@ struct http_call_options {
     const struct buffer *headers; /* A name and a value in turn, each with its NUL. May be NULL. */
     int64_t body_size;            /* -1 if it is not known. */
     bool shares_connection;       /* With earlier and later calls that have the same authorities. */
+    const char *proxy_url;        /* May be NULL, as may the next. */
+    const char *proxy_header;     /* A line for the proxy alone. */
 };
 
 enum { HTTP_CALL_MAX_HEAD_BYTES = 16 * 1024 };

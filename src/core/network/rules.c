@@ -197,6 +197,12 @@ bool rules_allow_address(struct rules rules, struct address address, uint16_t po
     return !address_range_is_void(wanted.range) && any_holds(rules, &wanted);
 }
 
+bool rules_allow_target(struct rules rules, const struct target *target)
+{
+    return target->host.name[0] ? rules_allow_name(rules, target->host.name, target->port)
+                                : rules_allow_address(rules, target->host.address, target->port);
+}
+
 bool rules_allow_resolved(struct rules rules, struct address address, uint16_t port)
 {
     return address_range_is_public((struct address_range){address, ADDRESS_BITS}) ||

@@ -108,6 +108,8 @@ static void write_network(const struct session *session, struct buffer *out)
     json_auto_t *rules = rules_expand(rules_of_session(session));
     if (json_array_size(rules))
         write_rules(rules, out);
+    else if (json_array_size(session->spec.credentials))
+        buffer_append_text(out, "- There is no network access but to the services below.");
     else
         buffer_append_text(out, "- There is no network access, so nothing can be downloaded.");
     buffer_append_text(out, " Servers that you start can be reached on localhost.\n");

@@ -3,6 +3,7 @@
 #include "../pages.h"
 #include "../sessions/record.h"
 #include "hutch/base/memory.h"
+#include "hutch/core/rules.h"
 #include "hutch/http/client.h"
 
 #include <string.h>
@@ -14,6 +15,8 @@ const struct field upstream_list_fields[] = {
 
 void upstreams_configure(struct upstreams *upstreams, uv_loop_t *loop, const json_t *config)
 {
+    json_decref(upstreams->proxy);
+    upstreams->proxy = json_incref(fields_get(fields_get(config, "egress"), "upstream_proxy"));
     json_decref(upstreams->by_name);
     upstreams->by_name = json_object();
     size_t index = 0;
@@ -68,6 +71,18 @@ int upstreams_check_names(const struct core *core, const char *tenant, const jso
 struct upstream_commons *upstream_commons(const struct session *session)
 {
     return &session->core->upstreams.commons;
+}
+
+const json_t *upstream_proxy_for(const struct session *session, const json_t *upstream)
+{
+    const json_t *proxy = session->core->upstreams.proxy;
+    const char *host = fields_string(upstream, "host", "");
+    bool has_tls = strncmp(fields_string(upstream, "url", ""), "https:", 6) == 0;
+    struct target target;
+    if (!proxy || target_parse(host, strlen(host), has_tls ? 443 : 80, &target))
+        return proxy;
+    const struct rules exceptions = {fields_get(proxy, "except"), rules_of_session(session).groups};
+    return rules_allow_target(exceptions, &target) ? NULL : proxy;
 }
 
 /* By name, without repeats or those that have been taken away since. */

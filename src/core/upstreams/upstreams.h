@@ -7,6 +7,7 @@
 
 struct upstreams {
     json_t *by_name;
+    json_t *proxy;      /* May be NULL. */
     struct map ledgers; /* By name. They outlast a reload. */
     struct upstream_commons commons;
 };

@@ -1,5 +1,6 @@
 /* /upstream/NAME/...: one request on its way to an upstream, and the reply on its way back. Each
  * direction has one bounded buffer, and a full one holds its sender back. */
+#include "../egress/upstream.h"
 #include "aws_chunks.h"
 #include "hutch/base/memory.h"
 #include "hutch/base/number.h"
@@ -202,6 +203,7 @@ static void call_upstream(struct relay *relay)
         buffer_append(&headers, name, strlen(name) + 1);
         buffer_append(&headers, json_string_value(value), json_string_length(value) + 1);
     }
+    const json_t *proxy = upstream_proxy_for(relay->session, relay->upstream);
     const struct http_call_options options = {
         .url = outbound->url.data,
         .ca_pem = fields_string(relay->upstream, "ca_pem", NULL),
@@ -210,6 +212,8 @@ static void call_upstream(struct relay *relay)
         .headers = &headers,
         .body_size = outbound->body_size,
         .shares_connection = true,
+        .proxy_url = fields_string(proxy, "url", NULL),
+        .proxy_header = upstream_authorization(proxy),
     };
     struct error err;
     if (http_call_start(upstream_commons(relay->session)->client, &options, &events, relay,

@@ -24,16 +24,10 @@ static struct rules rules_of(const struct flow *flow)
     return rules_of_session(flow->outlet->session);
 }
 
-static bool matches(struct rules rules, const struct target *target)
-{
-    return target->host.name[0] ? rules_allow_name(rules, target->host.name, target->port)
-                                : rules_allow_address(rules, target->host.address, target->port);
-}
-
 bool dial_is_allowed(const struct flow *flow)
 {
     const struct leg *leg = &flow->leg;
-    return matches(rules_of(flow), &leg->target) &&
+    return rules_allow_target(rules_of(flow), &leg->target) &&
            (!leg->has_address ||
             rules_allow_resolved(rules_of(flow), leg->address, leg->target.port));
 }
@@ -206,7 +200,7 @@ void dial_start(struct flow *flow, const struct target *target, bool is_tunnel)
     }
     json_t *upstream = flow->outlet->egress->upstream;
     const struct rules exceptions = {fields_get(upstream, "except"), rules_of(flow).groups};
-    leg->upstream = matches(exceptions, &leg->target) ? NULL : json_incref(upstream);
+    leg->upstream = rules_allow_target(exceptions, &leg->target) ? NULL : json_incref(upstream);
     if (!leg->upstream)
         reach(flow, host);
     else if (host->name[0] && upstream_names(upstream) != NAMES_UNCHECKED)
