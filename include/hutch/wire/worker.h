@@ -57,6 +57,7 @@ enum worker_message {
 
     WORKER_RECEIVE_IMAGE = 96, /* hutch/wire/image.h describes this and the next. */
     WORKER_UNPACK_IMAGE,
+    WORKER_MIRROR, /* See hutch/wire/mirror.h. */
 
     /* u32 rows, u32 cols. Then WORKER_RESULT messages bring a terminal's output, up to a
      * WORKER_COMMIT. Gives u32 cursor row, u32 cursor column, and a string for each row. */

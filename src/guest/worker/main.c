@@ -37,6 +37,7 @@ static const struct {
     {WORKER_LIST_SKILL, operation_list_skill},
     {WORKER_RECEIVE_IMAGE, operation_receive_image},
     {WORKER_UNPACK_IMAGE, operation_unpack_image},
+    {WORKER_MIRROR, operation_mirror},
     {WORKER_WATCH, operation_watch},
     {WORKER_RENDER, operation_render},
     {WORKER_SERVE, operation_serve},

@@ -26,5 +26,6 @@ int operation_put_archive(struct request *request, struct error *err);
 int operation_list_skill(struct request *request, struct error *err);
 int operation_receive_image(struct request *request, struct error *err);
 int operation_unpack_image(struct request *request, struct error *err);
+int operation_mirror(struct request *request, struct error *err);
 int operation_watch(struct request *request, struct error *err);
 int operation_render(struct request *request, struct error *err);
