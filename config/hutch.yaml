@@ -83,6 +83,12 @@
 #  # Older events are deleted. 0 keeps them for ever.
 #  keep_days: 90
 
+# Where volumes are copied, like {endpoint: 'https://s3.example.org', bucket: agents,
+# key_id: AKIAEXAMPLE, secret_file: /etc/hutch/s3.secret}. It also takes region, prefix, ca_file,
+# key_id_file, key_id_credential, secret_credential, session_token_file,
+# session_token_credential, sync_interval_s (60) and timeout_s (20), and needs rclone. See s3.md.
+#s3: null
+
 # The registry of tools. See docs/tools.md.
 #tools:
 #  # If true, a version that passes its checks is callable without an admin's approval.

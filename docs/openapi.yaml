@@ -1504,9 +1504,45 @@ paths:
       x-access: manage
       tags: [volumes]
       summary: Delete a volume, with its files and links
-      description: Gets 409 `volume_busy` while a running or paused session has it.
+      description: >-
+        Gets 409 `volume_busy` while a running or paused session has it. With S3 it is synced first,
+        and kept if that fails. The copy in S3 stays.
+      parameters:
+        - name: force
+          in: query
+          description: Skips the sync, and loses what S3 lacks.
+          schema: {type: boolean, default: false}
+        - name: purge
+          in: query
+          description: Deletes the copy in S3 too.
+          schema: {type: boolean, default: false}
       responses:
         '204': {description: It is gone., headers: *headers}
+        default: *error
+
+  /v1/volumes/{volume}/sync:
+    parameters: *in-volume
+    post:
+      operationId: syncVolume
+      x-access: manage
+      tags: [volumes]
+      summary: Copy a volume out to S3, and in too if no session has it
+      description: Gets 501 `unsupported` without S3, and 503 `unavailable` if S3 fails.
+      responses:
+        '200':
+          description: S3 has all that was written before the call. The counts are of files.
+          headers: *headers
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [sent, fetched, removed, conflicts]
+                properties:
+                  sent: {type: integer}
+                  fetched: {type: integer}
+                  removed: {type: integer, description: On either side.}
+                  conflicts: {type: integer, description: Those from S3 that got another name.}
         default: *error
 
   /v1/volumes/{volume}/files:
@@ -3276,7 +3312,7 @@ components:
       type: object
       additionalProperties: false
       required: [id, name, tenant, size_mb, disk_bytes, ttl_s, session, created_at, last_used_at,
-                 expires_at]
+                 expires_at, s3]
       properties:
         id: {type: string}
         name: {type: string}
@@ -3291,6 +3327,28 @@ components:
           type: [string, 'null']
           format: date-time
           description: Null if `ttl_s` is 0, and while a session has it.
+        s3:
+          type: [object, 'null']
+          description: Null unless S3 is configured.
+          additionalProperties: false
+          required: [url, unsent, syncing, synced_at, error]
+          properties:
+            url: {type: string}
+            unsent: {type: boolean, description: It may hold something that S3 lacks.}
+            syncing: {type: boolean}
+            synced_at:
+              type: [string, 'null']
+              format: date-time
+              description: All that was written before this is in S3.
+            error:
+              type: [object, 'null']
+              description: Why the last sync failed.
+              additionalProperties: false
+              required: [code, message]
+              properties:
+                code: {type: string}
+                message: {type: string}
+                hint: {type: string}
 
     Snapshot:
       type: object

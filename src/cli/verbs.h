@@ -45,7 +45,7 @@ extern const struct verb verb_key, verb_keys, verb_revoke, verb_tenant, verb_ten
 extern const struct verb verb_image_build, verb_image_import, verb_image_pull, verb_image_ls,
     verb_image_rm;
 extern const struct verb verb_volume_add, verb_volume_ls, verb_volume_put, verb_volume_get,
-    verb_volume_rm;
+    verb_volume_sync, verb_volume_rm;
 extern const struct verb verb_template_ls, verb_upstream_ls;
 extern const struct verb verb_skill_add, verb_skill_ls, verb_skill_check, verb_skill_rm;
 

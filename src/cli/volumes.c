@@ -1,4 +1,4 @@
-/* The verbs of volumes: `volume add`, `ls`, `put`, `get` and `rm`. */
+/* The verbs of volumes: `volume add`, `ls`, `put`, `get`, `sync` and `rm`. */
 #include "output.h"
 #include "table.h"
 #include "tally.h"
@@ -18,6 +18,15 @@ static const struct option_group add_options = {
         {"size", 0, OPTION_SIZE_MB, "body.size_mb", "SIZE", "Its size, which is then fixed"},
         {"ttl", 0, OPTION_DURATION_S, "body.ttl_s", "DURATION",
          "Delete it once it has gone unused this long; 0 is never"},
+        {0},
+    },
+};
+
+static const struct option_group rm_options = {
+    "Options",
+    (const struct option_row[]){
+        {"force", 0, OPTION_FLAG, "force", NULL, "Do not sync first: lose what S3 lacks"},
+        {"purge", 0, OPTION_FLAG, "purge", NULL, "Delete the copy in S3 too"},
         {0},
     },
 };
@@ -119,14 +128,25 @@ static int get_main(struct client *client, const struct arguments *arguments, st
         client, &(struct request){"GET", NULL, route, query.data, .on_data = on_data}, NULL, err);
 }
 
+static int sync_main(struct client *client, const struct arguments *arguments, struct error *err)
+{
+    auto_free char *route = route_of(arguments->operands[0], "/sync");
+    return call_and_show(client, &(struct request){"POST", NULL, route}, arguments, err);
+}
+
 static int rm_main(struct client *client, const struct arguments *arguments, struct error *err)
 {
+    auto_buffer struct buffer query = {0};
+    client_query(&query, "force", options_flag(arguments, "force") ? "true" : NULL);
+    client_query(&query, "purge", options_flag(arguments, "purge") ? "true" : NULL);
     struct tally tally = {0};
     int rc = 0;
     for (char **name = arguments->operands; *name && rc >= 0; name++) {
         auto_free char *route = route_of(*name, "");
         rc = tally_add(
-            &tally, client_call(client, &(struct request){"DELETE", NULL, route}, NULL, err), err);
+            &tally,
+            client_call(client, &(struct request){"DELETE", NULL, route, query.data}, NULL, err),
+            err);
     }
     return tally_finish(&tally, rc, err);
 }
@@ -171,11 +191,22 @@ const struct verb verb_volume_get = {
     .run = get_main,
 };
 
+const struct verb verb_volume_sync = {
+    .name = "volume sync",
+    .synopsis = "[OPTIONS] VOLUME",
+    .summary = "Copy a volume to S3 now",
+    .details = "It succeeds once S3 has all that was written before.\n",
+    .min_operands = 1,
+    .max_operands = 1,
+    .run = sync_main,
+};
+
 const struct verb verb_volume_rm = {
     .name = "volume rm",
-    .synopsis = "VOLUME...",
+    .synopsis = "[OPTIONS] VOLUME...",
     .summary = "Delete volumes with all their files",
     .details = "One that a running or paused session has is refused.\n",
+    .groups = (const struct option_group *const[]){&rm_options, NULL},
     .min_operands = 1,
     .max_operands = ANY_COUNT,
     .run = rm_main,

@@ -61,6 +61,7 @@ void core_configure(struct core *core, const json_t *config)
     };
     rules_free_groups(core->rule_groups);
     core->rule_groups = rules_make_groups(config);
+    remote_configure(core, config);
     images_configure(&core->images, config);
     upstreams_configure(&core->upstreams, core->loop, config);
     providers_configure(&core->providers, core->loop, config);
@@ -107,6 +108,7 @@ static void on_housekeeping(uv_timer_t *timer)
     bool expire = core->housekeeping_ticks++ % TICKS_BETWEEN_EXPIRIES == 0;
     session_save_activity(core, ACTIVITY_SAVES_IN_A_TICK);
     volumes_keep_house(core);
+    remote_keep_house(core);
     enum store_need need = store_take_need(core->store);
     if (need == STORE_NEEDS_NOTHING && !expire)
         return;

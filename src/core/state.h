@@ -11,6 +11,7 @@
 #include "images/settings.h"
 #include "launch.h"
 #include "network/gate.h"
+#include "remote/remote.h"
 #include "sessions/spec.h"
 #include "templates/templates.h"
 #include "upstreams/upstreams.h"
@@ -57,6 +58,7 @@ struct core {
 
     struct list volumes;
     struct map volumes_by_key;
+    struct remotes remotes;
     const struct volume_hooks *volume_hooks; /* May be NULL. */
 
     uv_timer_t housekeeping;

@@ -2,6 +2,7 @@
 
 #include "config_files.h"
 #include "config_images.h"
+#include "config_s3.h"
 #include "config_skills.h"
 #include "config_templates.h"
 #include "config_upstreams.h"
@@ -41,6 +42,7 @@ static const struct field origin = {NULL, FIELD_STRING, .max = 512, .rule = orig
 static const struct field config_fields[] = {
     {"listen", FIELD_STRING, .max = 512, .rule = listen_rule},
     {"tls", FIELD_OBJECT, .members = config_tls_fields},
+    {"s3", FIELD_OBJECT, .members = config_s3_fields},
     {"state_dir", FIELD_STRING, .max = PATH_MAX / 2.0, .rule = fields_absolute_rule},
     {"cgroup", FIELD_STRING, .max = PATH_MAX / 2.0, .rule = fields_absolute_rule},
     {"log_level", FIELD_CHOICE, .choices = log_level_names},
@@ -94,6 +96,8 @@ static int parse(const struct config_source *source, json_t **config, int *confi
     rc = config_files_read(*config, source->path, err);
     if (rc == 0)
         rc = config_upstreams_read(*config, source, err);
+    if (rc == 0)
+        rc = config_s3_read(*config, source, err);
     if (rc == 0)
         rc = config_images_read(*config, source->path, err);
     if (rc == 0)

@@ -150,6 +150,8 @@ static int attach_volume(const struct root_plan *plan, int root_fd, struct error
 {
     root_act_as(plan->disk->root_id);
     int rc = make_point(plan, root_fd, VIEW_VOLUME_PATH, S_IFDIR);
+    if (rc == 0 && plan->view->serves_volume)
+        rc = make_point(plan, root_fd, VIEW_VOLUME_STATE_PATH, S_IFDIR);
     root_act_as(0);
     if (rc == 0)
         return volume_mount(plan, root_fd, err);

@@ -16,6 +16,10 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
+/* On the disk: what a session sees, and what only helpers do. */
+#define FILES_PART "files"
+#define STATE_PART "state"
+
 enum { JOIN_STEP_US = 1000, JOIN_STEPS = 120000 };
 
 static const struct {
@@ -124,19 +128,27 @@ static int prepare_directory(int top_fd, const char *name, bool is_writable)
     return rc == 0 && fchmod(fd, mode) < 0 ? -errno : rc;
 }
 
-static int prepare(int top_fd)
+static int prepare(int disk_fd)
 {
-    (void)unlinkat(top_fd, "lost+found", AT_REMOVEDIR);
-    int rc = prepare_directory(top_fd, ".", false);
+    int rc = prepare_directory(disk_fd, STATE_PART, false);
+    if (rc == 0)
+        rc = prepare_directory(disk_fd, FILES_PART, false);
+    auto_close int top_fd = rc < 0 ? rc : fd_open_beneath(disk_fd, FILES_PART, O_DIRECTORY);
+    rc = top_fd < 0 ? top_fd : 0;
     for (size_t i = 0; i < COUNT_OF(directories) && rc == 0; i++)
         rc = prepare_directory(top_fd, directories[i].name, directories[i].is_writable);
     return rc;
 }
 
-static int cover(int top_fd, const char *name, unsigned attributes)
+static int clone_part(int top_fd, const char *name, unsigned attributes)
 {
     auto_close int dir_fd = fd_open_beneath(top_fd, name, O_PATH | O_DIRECTORY);
-    auto_close int fd = dir_fd < 0 ? dir_fd : mounts_clone_open(dir_fd, attributes);
+    return dir_fd < 0 ? dir_fd : mounts_clone_open(dir_fd, attributes);
+}
+
+static int cover(int top_fd, const char *name, unsigned attributes)
+{
+    auto_close int fd = clone_part(top_fd, name, attributes);
     return fd < 0 ? fd : mounts_attach(fd, top_fd, name);
 }
 
@@ -163,6 +175,19 @@ static int stack(int lower_fd, int root_fd, bool is_for_helper)
     return rc < 0 ? rc : cover(root_fd, "mnt", 0);
 }
 
+/* A part can be cloned only from a mount that is attached. The whole disk stays beneath the rest.
+ */
+static int show_parts(int disk_fd, int root_fd, bool is_for_helper)
+{
+    int rc = mounts_attach(disk_fd, root_fd, &VIEW_VOLUME_PATH[1]);
+    if (rc == 0 && is_for_helper) {
+        auto_close int fd = clone_part(disk_fd, STATE_PART, 0);
+        rc = fd < 0 ? fd : mounts_attach(fd, root_fd, &VIEW_VOLUME_STATE_PATH[1]);
+    }
+    auto_close int files_fd = rc < 0 ? rc : clone_part(disk_fd, FILES_PART, 0);
+    return files_fd < 0 ? files_fd : stack(files_fd, root_fd, is_for_helper);
+}
+
 int volume_mount(const struct root_plan *plan, int root_fd, struct error *err)
 {
     struct disk disk;
@@ -173,7 +198,7 @@ int volume_mount(const struct root_plan *plan, int root_fd, struct error *err)
     if (rc == 0)
         rc = mounts_idmap(fd, plan->user_namespace_fd);
     if (rc == 0)
-        rc = stack(fd, root_fd, plan->view->serves_volume);
+        rc = show_parts(fd, root_fd, plan->view->serves_volume);
     return rc < 0 ? error_set(err, rc, "mount the volume") : 0;
 }
 

@@ -77,6 +77,8 @@ int store_settle_restored(struct store *store, const char *disks_path, const cha
         " WHERE state = 'stopped' AND is_missing(?1, id)",
         "DELETE FROM snapshots WHERE is_missing(?2, id)",
         "DELETE FROM volumes WHERE is_missing(?4, id)",
+        /* A disk is copied later than its row. */
+        "UPDATE volumes SET s3_is_unsent = 1 WHERE s3_place != ''",
     };
     sqlite3 *db = store->loop_db;
     if (sqlite3_create_function(db, "is_missing", 2, SQLITE_UTF8 | SQLITE_DIRECTONLY, NULL,

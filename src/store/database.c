@@ -81,6 +81,11 @@ static const char *const migrations[] = {
     "  id TEXT PRIMARY KEY, tenant TEXT NOT NULL, name TEXT NOT NULL, size_mb INTEGER NOT NULL,"
     "  ttl_s INTEGER NOT NULL, created_at_ms INTEGER NOT NULL, last_used_at_ms INTEGER NOT NULL,"
     "  UNIQUE (tenant, name)) STRICT;",
+
+    "ALTER TABLE volumes ADD COLUMN s3_place TEXT NOT NULL DEFAULT '';"
+    "ALTER TABLE volumes ADD COLUMN s3_is_unsent INTEGER NOT NULL DEFAULT 0;"
+    "ALTER TABLE volumes ADD COLUMN s3_has_arrived INTEGER NOT NULL DEFAULT 0;"
+    "ALTER TABLE volumes ADD COLUMN s3_synced_at_ms INTEGER NOT NULL DEFAULT 0;",
 };
 
 int database_fail(sqlite3 *db, const char *doing, struct error *err)

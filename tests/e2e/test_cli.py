@@ -18,7 +18,7 @@ from web import Way, start_server
 VERBS = ["run", "exec", "new", "ls", "cp", "sh", "ps", "logs", "ports", "link", "unlink",
          "pause", "stop", "resume", "fork", "snapshot", "snapshots", "reset", "prune", "rm",
          "image build", "image import", "image pull", "image ls", "image rm",
-         "volume add", "volume ls", "volume put", "volume get", "volume rm",
+         "volume add", "volume ls", "volume put", "volume get", "volume sync", "volume rm",
          "template ls", "upstream ls",
          "skill add", "skill ls", "skill check", "skill rm",
          "tool ls", "tool approve", "tool call",

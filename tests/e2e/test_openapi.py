@@ -2,8 +2,10 @@
 
 import contextlib
 import copy
+import http.server
 import json
 import re
+import threading
 
 import jsonschema
 import pytest
@@ -65,6 +67,26 @@ def test_the_documented_defaults_are_those_of_a_new_session(session):
                 compare(field, record[name])
 
     compare(contract.expand(DOCUMENT["components"]["schemas"]["CreateRequest"]), session.get())
+
+
+@contextlib.contextmanager
+def empty_bucket(daemon):
+    """Configures an S3 that answers every request with an empty list."""
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(b"<ListBucketResult></ListBucketResult>")
+
+    secret = daemon.directory / "secret"
+    secret.write_text("never-checked")
+    with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        daemon.config_path.write_text(json.dumps({"s3": {
+            "endpoint": f"http://127.0.0.1:{server.server_port}", "bucket": "empty",
+            "key_id": "name", "secret_file": str(secret)}}))
+        yield
+        server.shutdown()
 
 
 def test_every_operation_succeeds_in_every_documented_way(own_daemon, monkeypatch):
@@ -196,7 +218,10 @@ def test_every_operation_succeeds_in_every_documented_way(own_daemon, monkeypatc
     call("PATCH", one)
     call("DELETE", one)
     call("DELETE", "/v1/sessions", label="job=42")
-    call("POST", "/v1/reload")
+    with empty_bucket(daemon):
+        call("POST", "/v1/reload")
+        call("PUT", volume)
+        call("POST", volume + "/sync")
     call("POST", "/v1/drain")
     daemon.down()
 

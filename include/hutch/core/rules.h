@@ -18,6 +18,7 @@ extern const struct field rules_item_field;
 struct rules {
     const json_t *list; /* Checked strings. */
     const struct rule_groups *groups;
+    bool trusts_names; /* The operator wrote them, so they may lead to any address. */
 };
 
 /* Good until the session is patched or the configuration reloaded, so not to be kept. */

@@ -7,6 +7,7 @@
 
 extern const struct field volume_list_fields[];
 extern const struct field volume_put_fields[];
+extern const struct field volume_delete_fields[];
 
 int volume_list(struct core *core, const struct actor *actor, const json_t *query, json_t **reply,
                 struct error *err);
@@ -17,7 +18,15 @@ int volume_get(struct core *core, const struct actor *actor, const char *name, j
 int volume_put(struct core *core, const struct actor *actor, const char *name,
                const json_t *request, struct json_callback callback, struct error *err);
 int volume_delete(struct core *core, const struct actor *actor, const char *name,
+                  const json_t *query, struct json_callback callback, struct error *err);
+/* Gives the counts, once S3 has all that the volume held at the call. */
+int volume_mirror(struct core *core, const struct actor *actor, const char *name,
                   struct json_callback callback, struct error *err);
+
+/* Comes before volume_open_files(), since the volume may have to be copied in from S3. */
+int volume_await_files(struct core *core, const struct actor *actor, enum access access,
+                       const char *name, void (*on_done)(void *context, const struct error *err),
+                       void *context, struct error *err);
 
 /* A hidden session, held, in which the calls of files.h and web_link_create() work on the volume.
  * The call must follow at once. */

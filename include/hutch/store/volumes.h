@@ -11,6 +11,10 @@ struct volume_row {
     int64_t ttl_s;
     int64_t created_at_ms;
     int64_t last_used_at_ms;
+    const char *s3_place;
+    bool s3_is_unsent;
+    bool s3_has_arrived;
+    int64_t s3_synced_at_ms;
 };
 
 /* The row's strings last until the function returns. */

@@ -70,6 +70,7 @@ struct limits launch_get_limits(struct wire_reader *reader);
 
 #define VIEW_SKILLS_PATH "/mnt/skills"
 #define VIEW_VOLUME_PATH "/mnt/user-data"
+#define VIEW_VOLUME_STATE_PATH "/mnt/volume-state" /* Only a volume's helpers have it. */
 #define VIEW_DRAFT_PATH "/mnt/draft"
 #define VIEW_DRAFT_TREE "root"
 

@@ -1,5 +1,6 @@
 /* The routes of volumes. Those for files and links are a session's, on the volume's helper. */
 #include "file_transfers.h"
+#include "hutch/base/memory.h"
 #include "hutch/core/files.h"
 #include "hutch/core/volume.h"
 #include "hutch/core/web_link.h"
@@ -32,19 +33,46 @@ static void put(struct rest_call *call)
 static void delete_one(struct rest_call *call)
 {
     struct error err;
-    if (volume_delete(call->core, &call->actor, call->parameter,
+    if (volume_delete(call->core, &call->actor, call->parameter, call->query,
                       (struct json_callback){rest_on_json, call}, &err) < 0)
         rest_reply_error(call, &err);
+}
+
+static void sync_one(struct rest_call *call)
+{
+    struct error err;
+    if (volume_mirror(call->core, &call->actor, call->parameter,
+                      (struct json_callback){rest_on_json, call}, &err) < 0)
+        rest_reply_error(call, &err);
+}
+
+struct file_call {
+    struct rest_call *call;
+    void (*handle)(struct rest_call *call);
+};
+
+static void on_files_ready(void *context, const struct error *err)
+{
+    auto_free struct file_call *waiting = context;
+    struct rest_call *call = waiting->call;
+    struct error failure;
+    if (call->hung_up)
+        rest_file_abandon(call);
+    else if (err || volume_open_files(call->core, &call->actor, call->route->access,
+                                      call->parameter, &call->session, &failure) < 0)
+        rest_reply_error(call, err ? err : &failure);
+    else
+        waiting->handle(call);
 }
 
 static void in_helper(struct rest_call *call, void (*handle)(struct rest_call *call))
 {
     struct error err;
-    if (volume_open_files(call->core, &call->actor, call->route->access, call->parameter,
-                          &call->session, &err) < 0)
-        rest_reply_error(call, &err);
-    else
-        handle(call);
+    struct file_call *waiting = memory_alloc(sizeof(*waiting));
+    *waiting = (struct file_call){call, handle};
+    if (volume_await_files(call->core, &call->actor, call->route->access, call->parameter,
+                           on_files_ready, waiting, &err) < 0)
+        on_files_ready(waiting, &err);
 }
 
 static void download(struct rest_call *call)
@@ -86,7 +114,8 @@ const struct rest_route rest_volume_routes[] = {
     {"GET", "/v1/volumes", list, volume_list_fields, .access = ACCESS_READ},
     {"GET", "/v1/volumes/{volume}", get, .access = ACCESS_READ},
     {"PUT", "/v1/volumes/{volume}", put, NULL, volume_put_fields, .access = ACCESS_MANAGE},
-    {"DELETE", "/v1/volumes/{volume}", delete_one, .access = ACCESS_MANAGE},
+    {"DELETE", "/v1/volumes/{volume}", delete_one, volume_delete_fields, .access = ACCESS_MANAGE},
+    {"POST", "/v1/volumes/{volume}/sync", sync_one, .access = ACCESS_MANAGE},
     {"POST", "/v1/volumes/{volume}/links", make_link, NULL, web_link_path_fields,
      .access = ACCESS_MANAGE},
     {"GET", "/v1/volumes/{volume}/files", download, files_path_fields, .access = ACCESS_READ},

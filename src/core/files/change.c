@@ -55,6 +55,7 @@ static void record(const struct files_change *change, const char *type, const js
         return;
     }
     volume_touch(session->volume);
+    remote_note_change(session->volume);
     (void)json_object_set_new(data, "volume", json_string(session->volume->name));
     audit_record(session->core,
                  (struct event){type, &change->actor, session->volume->tenant, NULL, data});

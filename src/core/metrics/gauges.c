@@ -1,7 +1,7 @@
 /* The figures that are read when they are asked for. */
 #include "../admission.h"
 #include "../audit/log.h"
-#include "../sessions/record.h"
+#include "../volumes/volumes.h"
 #include "hutch/base/fd.h"
 #include "hutch/base/memory.h"
 #include "hutch/base/version.h"
@@ -70,6 +70,24 @@ static void put_audit(struct buffer *out, const struct audit *audit)
         "Events that found the queue full.");
 }
 
+static void put_s3(struct buffer *out, struct core *core)
+{
+    size_t unsent = 0;
+    size_t failing = 0;
+    list_each (link, &core->volumes) {
+        const struct remote *remote = remote_of(container_of(link, struct volume, link));
+        unsent += remote->is_unsent;
+        failing += remote->failure_count > 0;
+    }
+    put(out, "hutch_s3_unsent_volumes", (double)unsent, "Volumes that may hold what S3 lacks.");
+    put(out, "hutch_s3_failing_volumes", (double)failing, "Volumes whose last sync failed.");
+    put(out, "hutch_s3_syncs_total", (double)core->remotes.pass_count, "Syncs that have ended.");
+    put(out, "hutch_s3_failed_syncs_total", (double)core->remotes.failure_count,
+        "Syncs that have failed.");
+    put(out, "hutch_s3_conflicts_total", (double)core->remotes.conflict_count,
+        "Files that had changed on both sides.");
+}
+
 static void put_process(struct buffer *out)
 {
     struct timespec cpu = {0};
@@ -91,6 +109,8 @@ struct buffer metrics_render(struct core *core)
     put_capacity(&out, core);
     put_sessions(&out, core);
     put_audit(&out, core->audit);
+    if (core->remotes.config)
+        put_s3(&out, core);
     series_render(core, &out);
     return out;
 }

@@ -181,7 +181,8 @@ bool rules_cover(struct rules bound, const char *text)
 
 struct rules rules_of_session(const struct session *session)
 {
-    return (struct rules){session->spec.allow, session->core->rule_groups};
+    return (struct rules){session->spec.allow, session->core->rule_groups,
+                          remote_is_helper(session)};
 }
 
 bool rules_allow_name(struct rules rules, const char *name, uint16_t port)
@@ -205,6 +206,8 @@ bool rules_allow_target(struct rules rules, const struct target *target)
 
 bool rules_allow_resolved(struct rules rules, struct address address, uint16_t port)
 {
-    return address_range_is_public((struct address_range){address, ADDRESS_BITS}) ||
+    const struct address_range range = {address, ADDRESS_BITS};
+    return address_range_is_public(range) ||
+           (rules.trusts_names && !address_range_is_void(range)) ||
            rules_allow_address(rules, address, port);
 }

@@ -102,6 +102,8 @@ static int begin_job(struct session *session, struct queued_wish *queued, struct
 static int admit(struct session *session, const struct wish *wish, struct error *err)
 {
     bool is_helper = !session->tenant[0];
+    if (remote_needs_helper(session))
+        return 0;
     int rc = session->phase == PHASE_NEW && !is_helper ? admission_check_new(session->core, err)
                                                        : admission_check(session->core, err);
     if (rc == 0 && gate_is_needed(&session->spec))

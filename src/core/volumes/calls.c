@@ -23,16 +23,23 @@ const struct field volume_put_fields[] = {
     {0},
 };
 
-static json_t *describe(const struct volume *volume)
+const struct field volume_delete_fields[] = {
+    {"force", FIELD_BOOLEAN},
+    {"purge", FIELD_BOOLEAN},
+    {0},
+};
+
+static json_t *describe(struct volume *volume)
 {
     int64_t expires_at_ms = volume_expires_at_ms(volume);
-    return json_pack("{ss ss ss sI sI sI ss? so so so}", "id", volume->id, "name", volume->name,
+    return json_pack("{ss ss ss sI sI sI ss? so so so so}", "id", volume->id, "name", volume->name,
                      "tenant", volume->tenant, "size_mb", (json_int_t)volume->size_mb, "disk_bytes",
                      (json_int_t)volume_disk_bytes(volume), "ttl_s", (json_int_t)volume->ttl_s,
                      "session", volume->session ? volume->session->id : NULL, "created_at",
                      text_time(volume->created_at_ms), "last_used_at",
                      text_time(volume->last_used_at_ms), "expires_at",
-                     expires_at_ms ? text_time(expires_at_ms) : json_null());
+                     expires_at_ms ? text_time(expires_at_ms) : json_null(), "s3",
+                     remote_describe(volume));
 }
 
 int volume_list(struct core *core, const struct actor *actor, const json_t *query, json_t **reply,
@@ -84,10 +91,27 @@ static struct volume *find(struct core *core, const struct actor *actor, enum ac
 int volume_get(struct core *core, const struct actor *actor, const char *name, json_t **reply,
                struct error *err)
 {
-    const struct volume *volume = find(core, actor, ACCESS_READ, ANY_TENANT, name, err);
+    struct volume *volume = find(core, actor, ACCESS_READ, ANY_TENANT, name, err);
     if (volume)
         *reply = describe(volume);
     return volume ? 0 : -1;
+}
+
+int volume_mirror(struct core *core, const struct actor *actor, const char *name,
+                  struct json_callback callback, struct error *err)
+{
+    struct volume *volume = find(core, actor, ACCESS_MANAGE, ANY_TENANT, name, err);
+    return volume ? remote_sync(volume, actor, callback, err) : -1;
+}
+
+int volume_await_files(struct core *core, const struct actor *actor, enum access access,
+                       const char *name, volume_done_fn *on_done, void *context, struct error *err)
+{
+    struct volume *volume = find(core, actor, access, OWN_TENANT, name, err);
+    int rc = volume ? volume_check_alive(volume, err) : -1;
+    if (rc == 0)
+        remote_await_use(volume, access != ACCESS_READ, on_done, context);
+    return rc;
 }
 
 int volume_open_files(struct core *core, const struct actor *actor, enum access access,
@@ -179,8 +203,11 @@ static void on_deleted(void *context, const struct error *err)
 }
 
 int volume_delete(struct core *core, const struct actor *actor, const char *name,
-                  struct json_callback callback, struct error *err)
+                  const json_t *query, struct json_callback callback, struct error *err)
 {
+    enum volume_removal why = fields_boolean(query, "purge", false)   ? VOLUME_PURGED
+                              : fields_boolean(query, "force", false) ? VOLUME_FORCED
+                                                                      : VOLUME_DELETED;
     struct volume *volume = find(core, actor, ACCESS_MANAGE, ANY_TENANT, name, err);
     int rc = volume ? volume_check_free(volume, err) : -1;
     if (rc < 0)
@@ -189,6 +216,6 @@ int volume_delete(struct core *core, const struct actor *actor, const char *name
         return volume_refuse_for_backup(volume, err);
     struct json_callback *kept = memory_alloc(sizeof(*kept));
     *kept = callback;
-    volume_remove(volume, actor, VOLUME_DELETED, on_deleted, kept);
+    volume_remove(volume, actor, why, on_deleted, kept);
     return 0;
 }

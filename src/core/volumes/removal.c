@@ -74,9 +74,12 @@ static void on_permitted(void *context, const struct error *err)
         finish(removal, err ? err : &failure);
         return;
     }
-    volume_audit(
-        volume, removal->actor.role ? &removal->actor : NULL, "volume.deleted",
-        json_pack("{ss}", "reason", removal->why == VOLUME_EXPIRED ? "expired" : "requested"));
+    static const char *const reasons[] = {[VOLUME_DELETED] = "requested",
+                                          [VOLUME_EXPIRED] = "expired",
+                                          [VOLUME_FORCED] = "forced",
+                                          [VOLUME_PURGED] = "purged"};
+    volume_audit(volume, removal->actor.role ? &removal->actor : NULL, "volume.deleted",
+                 json_pack("{ss}", "reason", reasons[removal->why]));
     web_link_cut_owner(volume->core, volume->id);
     volume_forget(volume);
     durable_reply(removal->volume->core, NULL, (struct json_callback){on_row_gone, removal});

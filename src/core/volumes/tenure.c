@@ -47,7 +47,8 @@ void volume_adopt(struct session *session)
     if (!volume || volume->session)
         return;
     give(volume, session);
-    volume->is_attached = true;
+    volume->is_attached = volume->remote.is_lent = true;
+    remote_note_change(volume);
 }
 
 static void on_attached(void *context, const struct error *err)

@@ -29,6 +29,7 @@ void volume_release(struct volume *volume)
     if (!volume || --volume->holders)
         return;
     free(volume->why_unmade);
+    free(volume->remote.problem);
     free(volume);
 }
 
@@ -63,6 +64,7 @@ static struct volume *enrol(struct core *core, const struct volume_row *row,
     (void)snprintf(volume->tenant, sizeof(volume->tenant), "%s", row->tenant);
     (void)snprintf(volume->name, sizeof(volume->name), "%s", row->name);
     list_init(&volume->waiters);
+    remote_load(volume, row);
     auto_free char *key = volume_key(volume->tenant, volume->name);
     map_put(&core->volumes_by_key, key, volume);
     map_put(&core->volumes_by_key, volume->id, volume);
@@ -86,11 +88,13 @@ void volume_forget(struct volume *volume)
 int volume_save(struct volume *volume, struct error *err)
 {
     volume->use_unsaved = false;
-    return store_save_volume(volume->core->store,
-                             &(struct volume_row){volume->id, volume->tenant, volume->name,
-                                                  volume->size_mb, volume->ttl_s,
-                                                  volume->created_at_ms, volume->last_used_at_ms},
-                             err);
+    return store_save_volume(
+        volume->core->store,
+        &(struct volume_row){volume->id, volume->tenant, volume->name, volume->size_mb,
+                             volume->ttl_s, volume->created_at_ms, volume->last_used_at_ms,
+                             volume->remote.place, volume->remote.is_unsent,
+                             volume->remote.has_arrived, volume->remote.synced_at_ms},
+        err);
 }
 
 void volume_touch(struct volume *volume)

@@ -14,7 +14,12 @@ enum volume_phase {
     VOLUME_GONE,
 };
 
-enum volume_removal { VOLUME_DELETED, VOLUME_EXPIRED };
+enum volume_removal {
+    VOLUME_DELETED,
+    VOLUME_EXPIRED,
+    VOLUME_FORCED, /* Deleted, whatever S3 lacks. */
+    VOLUME_PURGED, /* Deleted, with its copy in S3. */
+};
 
 struct volume {
     struct core *core;
@@ -36,6 +41,7 @@ struct volume {
     char helper_id[ID_SIZE];  /* Of the last helper for file calls, which may have ended. */
     struct list waiters;      /* For the end of VOLUME_MAKING. */
     struct error *why_unmade; /* Set if that failed. */
+    struct remote remote;
 };
 
 typedef void volume_done_fn(void *context, const struct error *err);

@@ -1,0 +1,92 @@
+/* A volume's copy in S3: when it is made, and what is known of it. One pass runs at a time for each
+ * volume, in a helper of its own, and hutch/wire/mirror.h says what a pass does.
+ *
+ * What has changed is known to the volume's own disk, so no pass relies on the state here. That
+ * only says which volumes need one. */
+#pragma once
+
+#include "hutch/base/list.h"
+#include "hutch/core/address.h"
+#include "hutch/core/remote.h"
+#include "hutch/wire/mirror.h"
+
+struct volume;
+struct volume_row;
+
+/* The daemon's. */
+struct remotes {
+    json_t *config; /* The section `s3`, or NULL. */
+    struct target endpoint;
+    char place[ID_SIZE]; /* A digest of the endpoint, the bucket and the prefix, or empty. */
+    int64_t interval_ms;
+    size_t running_count;
+    uint64_t pass_count;
+    uint64_t failure_count;
+    uint64_t conflict_count;
+};
+
+/* A volume's. The first four are stored. */
+struct remote {
+    char place[ID_SIZE];  /* What the next three speak of. */
+    bool is_unsent;       /* It may hold something that S3 lacks. */
+    bool has_arrived;     /* It has been copied in, whole, at least once. */
+    int64_t synced_at_ms; /* All that was written before this is in S3. 0 for never. */
+
+    bool is_lent; /* A session may be writing. */
+    uint64_t change_count;
+    int64_t looked_at_ms; /* When it was last tried to copy it in. */
+    int64_t due_at_ms;
+    unsigned failure_count; /* In a row. */
+    struct error *problem;  /* The last pass's, or NULL. */
+    struct list waiters;
+    size_t waiter_count;
+    struct round *round; /* The pass that is under way, or NULL. */
+    bool is_answering;
+};
+
+/* settings.c */
+
+void remote_configure(struct core *core, const json_t *config);
+/* "BUCKET/PREFIX/TENANT/NAME" */
+char *remote_path(const struct volume *volume);
+
+/* state.c */
+
+/* A row with no place is that of a volume that is being made. */
+void remote_load(struct volume *volume, const struct volume_row *row);
+/* The volume's state, for the place that is configured now. */
+struct remote *remote_of(struct volume *volume);
+/* Something has been, or is about to be, written. */
+void remote_note_change(struct volume *volume);
+void remote_save(struct volume *volume);
+/* The record's `s3`. */
+json_t *remote_describe(struct volume *volume);
+
+/* pass.c */
+
+struct pass_result {
+    uint64_t counts[MIRROR_COUNTS];
+    bool is_fetched;
+    bool is_sent;
+    struct error problem; /* Unless both are true. */
+};
+
+/* Calls back once, not before it returns, when the helper has gone. */
+void pass_start(struct volume *volume, enum mirror_goal goal,
+                void (*on_done)(void *context, const struct pass_result *result), void *context);
+
+/* Whether it is the helper of a pass for a volume that a session has. That session was admitted,
+ * and its files must be able to leave a host that is full or shutting down. */
+bool remote_needs_helper(const struct session *helper);
+/* Only a pass's helper has both a volume to serve and a rule. */
+bool remote_is_helper(const struct session *session);
+
+/* causes.c. Each callback runs once, never before the call returns. */
+
+void remote_keep_house(struct core *core);
+int remote_sync(struct volume *volume, const struct actor *actor, struct json_callback callback,
+                struct error *err);
+/* Before a file call with no session. */
+void remote_await_use(struct volume *volume, bool writes,
+                      void (*on_done)(void *context, const struct error *err), void *context);
+extern const struct volume_hooks remote_hooks;
