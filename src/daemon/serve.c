@@ -245,7 +245,9 @@ static int open_daemon(struct daemon *daemon, const struct serve_options *option
     if (rc == 0)
         daemon->egress = egress_open(daemon->rest.core, options->tcp_fd, daemon->config);
     if (rc == 0)
-        rc = broker_open(&daemon->loop, daemon->rest.core, &daemon->broker, err);
+        rc = broker_open(&daemon->loop, daemon->rest.core,
+                         (struct broker_front){rest_on_inside_request, &daemon->rest},
+                         &daemon->broker, err);
     if (rc == 0)
         rc = skill_open(daemon->rest.core, config_fd, err);
     if (rc == 0)

@@ -22,3 +22,5 @@ struct rest {
 
 /* For http_server_start(), with the struct rest as its context. */
 void rest_on_request(void *context, struct http_request *request);
+/* Likewise for struct broker_front. */
+void rest_on_inside_request(void *context, struct http_request *request, struct session *session);

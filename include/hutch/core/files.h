@@ -30,6 +30,9 @@ extern const struct field files_put_archive_fields[];
 extern const struct field files_watch_fields[];
 extern const struct field files_render_fields[];
 
+/* A front sets this in a request, to keep the call within the session's volume. No table has it. */
+#define FILES_IN_VOLUME "in_volume"
+
 /* Takes `result`. After a failure that is NULL and `err` is not. */
 typedef void files_done_fn(void *context, json_t *result, const struct error *err);
 

@@ -50,6 +50,7 @@ struct rest_call {
     json_t *body;
     size_t body_size_bytes;
     struct retry *retry; /* Set if there is an Idempotency-Key. Then hanging up does not cancel. */
+    bool is_inside;      /* It came through the broker, from `session`. */
     bool hung_up;
     /* For the handler. If set, on_hangup runs at most once, when the client has gone. */
     void (*on_hangup)(struct rest_call *call);

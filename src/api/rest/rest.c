@@ -5,11 +5,14 @@
 #include "body.h"
 #include "hutch/base/memory.h"
 #include "hutch/core/retry.h"
+#include "hutch/core/volume_token.h"
 #include "hutch/core/work.h"
 #include "hutch/net/link_host.h"
+#include "inside.h"
 #include "observe.h"
 #include "origin.h"
 #include "router.h"
+#include "routes.h"
 #include "visit.h"
 
 #include <errno.h>
@@ -61,6 +64,8 @@ static void on_replay(void *context, const struct retry_reply *reply, const stru
 static int find_session(struct arrival *arrival)
 {
     struct rest_call *call = arrival->call;
+    if (call->is_inside)
+        return volume_token_admit(call->session, &call->actor, &arrival->err);
     if (!arrival->match.session)
         return 0;
     int rc = session_find(call->core, &call->actor, arrival->match.route->access,
@@ -112,15 +117,22 @@ static void parse(void *context)
     arrival->digest = digest_of(whole, strlen(whole));
 }
 
+static int check_body_size(struct arrival *arrival, uint64_t size_bytes)
+{
+    if (arrival->call->is_inside && size_bytes > INSIDE_MAX_BODY_BYTES)
+        return error_refuse(&arrival->err, ERROR_TOO_LARGE,
+                            "the broker takes a JSON body of at most %d bytes",
+                            INSIDE_MAX_BODY_BYTES);
+    return size_bytes > JSON_BODY_MAX_BYTES ? body_refuse_size(&arrival->err) : 0;
+}
+
 static size_t on_body_data(void *context, const char *data, size_t size)
 {
     struct arrival *arrival = context;
-    if (arrival->text.size + size > JSON_BODY_MAX_BYTES) {
-        (void)body_refuse_size(&arrival->err);
+    if (check_body_size(arrival, arrival->text.size + size) < 0)
         refuse(arrival);
-    } else {
+    else
         buffer_append(&arrival->text, data, size);
-    }
     return size;
 }
 
@@ -172,7 +184,7 @@ static int check_caller(struct arrival *arrival)
     if (origin && !origin_is_allowed(origin, http_scheme(call->http),
                                      http_header(call->http, "Host"), call->rest->allowed_origins))
         return origin_refuse(origin, err);
-    if (arrival->match.route && (arrival->match.route->flags & REST_PUBLIC))
+    if (call->is_inside || (arrival->match.route && (arrival->match.route->flags & REST_PUBLIC)))
         return 0;
     int rc = auth_admit(call->core, rest_bearer_key(call), &call->actor, err);
     return rc < 0 || !arrival->match.route ? rc : check_role(arrival);
@@ -198,8 +210,10 @@ static void refuse_route(struct arrival *arrival)
     struct rest_call *call = arrival->call;
     struct error *err = &arrival->err;
     if (!arrival->match.allowed[0]) {
-        (void)error_hint(err, error_refuse(err, ERROR_NOT_FOUND, "there is no such route"),
-                         "GET /v1/openapi.json lists them.");
+        (void)error_hint(err, error_refuse(err, ERROR_NOT_FOUND, "there is no such route"), "%s",
+                         call->is_inside
+                             ? "A file is /files?path=PATH, and a list /files/list?path=PATH."
+                             : "GET /v1/openapi.json lists them.");
         refuse(arrival);
         return;
     }
@@ -222,8 +236,7 @@ static void take_body(struct arrival *arrival)
     /* Nobody without a key gets to make us hold a body. */
     if (flags & (REST_RAW_BODY | REST_PROXY | REST_PUBLIC)) {
         dispatch(arrival);
-    } else if (size > JSON_BODY_MAX_BYTES) {
-        (void)body_refuse_size(&arrival->err);
+    } else if (size > 0 && check_body_size(arrival, (uint64_t)size) < 0) {
         refuse(arrival);
     } else if (size == 0) {
         on_body_end(arrival);
@@ -239,7 +252,8 @@ static void serve_api(struct rest_call *call)
     struct http_request *request = call->http;
     struct arrival *arrival = memory_alloc(sizeof(*arrival));
     arrival->call = call;
-    arrival->match = router_find(http_method(request), http_segments(request));
+    arrival->match = router_find_in(call->is_inside ? rest_inside_tables : rest_route_tables,
+                                    http_method(request), http_segments(request));
     call->route = arrival->match.route;
     if (arrival->match.route && (arrival->match.route->flags & REST_PROXY))
         http_allow_any_escapes(request);
@@ -256,9 +270,8 @@ static void serve_api(struct rest_call *call)
         take_body(arrival);
 }
 
-void rest_on_request(void *context, struct http_request *request)
+static struct rest_call *call_new(struct rest *rest, struct http_request *request)
 {
-    struct rest *rest = context;
     struct rest_call *call = memory_alloc(sizeof(*call));
     *call =
         (struct rest_call){.rest = rest, .core = rest->core, .loop = rest->loop, .http = request};
@@ -268,7 +281,20 @@ void rest_on_request(void *context, struct http_request *request)
     http_add_header(request, "Cache-Control", "no-store");
     http_add_header(request, "X-Content-Type-Options", "nosniff");
     http_on_hangup(request, on_hangup, call);
+    return call;
+}
 
+void rest_on_inside_request(void *context, struct http_request *request, struct session *session)
+{
+    struct rest_call *call = call_new(context, request);
+    call->is_inside = true;
+    call->session = session_hold(session);
+    serve_api(call);
+}
+
+void rest_on_request(void *context, struct http_request *request)
+{
+    struct rest_call *call = call_new(context, request);
     /* The one place where the Host header decides who answers. */
     if (link_host_is_link(http_header(request, "Host")))
         visit_handle(call);

@@ -48,9 +48,15 @@ static bool path_matches(const char *pattern, const char *const *segments,
 
 struct route_match router_find(const char *method, const char *const *segments)
 {
+    return router_find_in(rest_route_tables, method, segments);
+}
+
+struct route_match router_find_in(const struct rest_route *const *tables, const char *method,
+                                  const char *const *segments)
+{
     struct route_match match = {0};
     const char *wanted = strcmp(method, "HEAD") == 0 ? "GET" : method;
-    for (const struct rest_route *const *table = rest_route_tables; *table; table++) {
+    for (const struct rest_route *const *table = tables; *table; table++) {
         for (const struct rest_route *route = *table; route->method; route++) {
             if (!path_matches(route->path, segments, &match))
                 continue;

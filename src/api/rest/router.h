@@ -12,3 +12,6 @@ struct route_match {
 
 /* `route` is NULL if there is none. The strings are the segments' own. */
 struct route_match router_find(const char *method, const char *const *segments);
+/* The same in other tables than the API's, which end with NULL. */
+struct route_match router_find_in(const struct rest_route *const *tables, const char *method,
+                                  const char *const *segments);

@@ -171,9 +171,10 @@ struct buffer files_request_for(const struct session *session, const struct acto
         log_info("allow_protected: tenant %s, request %s, session %s: %s %s%s%s", actor->tenant,
                  actor->request_id, session_id(session), verb, *path ? path : ".", to ? " to " : "",
                  to ? to : "");
-    uint32_t flags = (allowed ? WORKER_ALLOW_PROTECTED : 0) |
-                     (session->spec.serves_volume ? WORKER_IN_VOLUME : 0);
-    struct buffer message = files_request_begin(type, session_workdir(session), flags);
+    bool in_volume = session->spec.serves_volume || fields_boolean(request, FILES_IN_VOLUME, false);
+    uint32_t flags = (allowed ? WORKER_ALLOW_PROTECTED : 0) | (in_volume ? WORKER_IN_VOLUME : 0);
+    struct buffer message =
+        files_request_begin(type, in_volume ? VIEW_VOLUME_PATH : session_workdir(session), flags);
     wire_put_string(&message, path);
     if (to)
         wire_put_string(&message, to);

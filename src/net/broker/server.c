@@ -14,21 +14,26 @@
 enum { MAX_CONNECTIONS_PER_SESSION = 64 };
 
 /* By the first segment of the path. */
-static const struct {
+static const struct path {
     const char *name;
-    broker_handler *handle;
+    broker_handler *handle; /* NULL for the front's. */
 } paths[] = {
     {"upstream", broker_relay},
+    {"token"},
+    {"files"},
     {NULL, NULL},
 };
 
 struct broker {
     struct http_server *server; /* NULL once it is closed. */
+    struct broker_front front;
     struct list callers;
 };
 
 struct caller {
     struct list link;
+    struct broker *broker;
+    struct session *session;
     struct http_door *door;
 };
 
@@ -57,20 +62,25 @@ void broker_reply_error(struct http_request *request, const struct error *err)
     broker_reply_error_after(request, err, 1);
 }
 
-static broker_handler *handler_of(const char *name)
+static const struct path *path_of(const char *name)
 {
     for (size_t i = 0; name && paths[i].name; i++)
         if (strcmp(paths[i].name, name) == 0)
-            return paths[i].handle;
+            return &paths[i];
     return NULL;
 }
 
-static void on_request(void *session, struct http_request *request)
+static void on_request(void *context, struct http_request *request)
 {
+    const struct caller *caller = context;
+    const struct broker_front *front = &caller->broker->front;
     struct error err;
-    broker_handler *handle = handler_of(http_segments(request)[0]);
-    if (handle && !http_defect(request)) {
-        handle(request, session);
+    const struct path *path = path_of(http_segments(request)[0]);
+    if (path && !http_defect(request)) {
+        if (path->handle)
+            path->handle(request, caller->session);
+        else
+            front->handle(front->context, request, caller->session);
         return;
     }
     if (http_defect(request))
@@ -80,9 +90,10 @@ static void on_request(void *session, struct http_request *request)
     broker_reply_error(request, &err);
 }
 
-static int accept_at(void *session, int door_fd)
+static int accept_at(void *context, int door_fd)
 {
-    return gate_accept(session, door_fd);
+    const struct caller *caller = context;
+    return gate_accept(caller->session, door_fd);
 }
 
 static void *on_gate_opened(void *context, struct session *session,
@@ -90,12 +101,13 @@ static void *on_gate_opened(void *context, struct session *session,
 {
     struct broker *broker = context;
     struct caller *caller = memory_alloc(sizeof(*caller));
+    *caller = (struct caller){.broker = broker, .session = session};
     list_append(&broker->callers, &caller->link);
     if (broker->server)
         caller->door =
             http_door_open(broker->server, (struct http_door_options){doors[GATE_BROKER],
                                                                       MAX_CONNECTIONS_PER_SESSION,
-                                                                      accept_at, session});
+                                                                      accept_at, caller});
     if (broker->server && !caller->door)
         log_error("the broker cannot watch its socket in the session %s", session_id(session));
     return caller;
@@ -114,9 +126,11 @@ static void add_variables(void *context, const struct session *session, json_t *
     upstream_add_variables(session, variables);
 }
 
-int broker_open(uv_loop_t *loop, struct core *core, struct broker **broker, struct error *err)
+int broker_open(uv_loop_t *loop, struct core *core, struct broker_front front,
+                struct broker **broker, struct error *err)
 {
     auto_free struct broker *made = memory_alloc(sizeof(*made));
+    made->front = front;
     list_init(&made->callers);
     int rc = http_server_start(loop, -1, NULL, on_request, NULL, &made->server, err);
     if (rc < 0)
