@@ -366,6 +366,28 @@ def test_reloads_rotate_and_revoke(lab, server, own_daemon):
         403, "the tenant default may no longer use the upstream api")
 
 
+def test_the_daemon_exits_with_requests_under_way(lab, server, own_daemon):
+    def stall(request):
+        if request.command == "GET":
+            request.begin()
+            while True:
+                request.chunk(bytes(65536))
+        exited.wait(60 * PATIENCE)
+
+    exited = threading.Event()
+    server.answer = stall
+    daemon = own_daemon(configuration(lab.entry("api")))
+    session = daemon.api.create(credentials=["api"])
+    for command in [f"curl {BROKER}/api | sleep 600", f"curl -T - {BROKER}/api/x </dev/zero"]:
+        session.call("POST", "/processes", {"command": command}).ok(201)
+    wait_for(lambda: len(server.seen) == 2, "the requests")
+    daemon.restart()
+    exited.set()
+    server.answer = mirror
+    assert curl(session, "/api")[0] == 200
+    wait_for(lambda: len(events(daemon.api, type="upstream.called")) == 3, "the events")
+
+
 def test_the_companys_proxy_is_used(lab, server, own_daemon):
     def carry(source, sink):
         while data := source.recv(65536):
