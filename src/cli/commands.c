@@ -180,7 +180,7 @@ const struct verb verb_run = {
     .details = COMMAND_DETAILS "  hutch run 'uname -a; id'\n"
                                "  hutch run -f main.c -c a.out gcc main.c\n",
     .groups = (const struct option_group *const[]){&command_options, &run_options, &content_options,
-                                                   &limit_options, NULL},
+                                                   &network_options, &limit_options, NULL},
     .min_operands = 1,
     .max_operands = ANY_COUNT,
     .takes_command = true,

@@ -14,8 +14,15 @@ const struct option_group content_options = {
         {"volume", 0, OPTION_TEXT, "session.volume", "VOLUME",
          "A volume, made if it is missing, at /mnt/user-data"},
         {"skill", 0, OPTION_LIST, "session.skills", "SKILL", "A skill, in place of the template's"},
+        {0},
+    },
+};
+
+const struct option_group network_options = {
+    "Network",
+    (const struct option_row[]){
         {"allow", 0, OPTION_LIST, "session.network.allow", "RULE",
-         "Where it may connect, in place of the template's rules"},
+         "Where it may connect, in place of the rules that it would get"},
         {0},
     },
 };
@@ -196,7 +203,8 @@ const struct verb verb_new = {
     .details = "A SIZE is like 512m or 2g, and a DURATION like 30s, 5m, 2h or 1d.\n\n"
                "  hutch new --name work --memory 512m\n",
     .groups = (const struct option_group *const[]){&new_options, &content_options, &start_options,
-                                                   &limit_options, &timer_options, NULL},
+                                                   &network_options, &limit_options, &timer_options,
+                                                   NULL},
     .run = new_main,
 };
 
@@ -205,8 +213,8 @@ const struct verb verb_fork = {
     .synopsis = "[OPTIONS] SESSION",
     .summary = "Make sessions with copies of a session's files, and print their ids",
     .details = "They inherit all that is not given, but the name.\n",
-    .groups = (const struct option_group *const[]){&count_options, &new_options, &limit_options,
-                                                   &timer_options, NULL},
+    .groups = (const struct option_group *const[]){&count_options, &new_options, &network_options,
+                                                   &limit_options, &timer_options, NULL},
     .min_operands = 1,
     .max_operands = 1,
     .run = fork_main,

@@ -55,4 +55,4 @@ extern const struct verb verb_drain, verb_reload;
 extern const struct verb verb_backup, verb_restore;
 
 /* What a new session has installed, and its limits, in the object "session". */
-extern const struct option_group content_options, limit_options;
+extern const struct option_group content_options, network_options, limit_options;

@@ -75,6 +75,7 @@ def test_templates_are_listed_and_chosen(hutch, api):
     assert "absent" in hutch.fails("new", "--skill", "absent")
     assert hutch.json("new", "--allow", "a.test", "--allow", "*:443")["network"] == {
         "allow": ["a.test", "*:443"]}
+    assert "is a URL" in hutch.fails("fork", "--allow", "http://a.test", hutch.json("new")["id"])
     assert "is a URL" in hutch.fails("run", "--allow", "https://a.test", "true")
 
 
