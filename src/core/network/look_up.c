@@ -41,8 +41,9 @@ int gate_look_up(struct session *session, const char *name, struct in_addr *addr
     struct host host;
     if (host_parse(name, strlen(name), &host) || !host.name[0])
         return refuse(session, NULL);
-    /* Servers ask for their clients' names unbidden, which is no attempt to get out. */
-    if (is_in_zone(host.name, "arpa") && !address)
+    /* Servers ask for their clients' names unbidden, and apt for _http._tcp.NAME. Neither is an
+     * attempt to get out. */
+    if ((is_in_zone(host.name, "arpa") || host.name[0] == '_') && !address)
         return -ENOENT;
     bool is_own = is_in_zone(host.name, "localhost") || strcmp(host.name, ETC_HOSTNAME) == 0;
     if (!is_own && !rules_allow_name(rules_of_session(session), host.name, RULES_ANY_PORT))
