@@ -14,6 +14,7 @@ import websocket
 from egress import (PROXY, CompanyProxy, Echo, Inside, Web, answer, client_hello, expect, fetch,
                     request, rest_of)
 from harness import wait_for
+from tools import Tool
 from world import LINK_LOCAL, OTHER_PUBLIC, PRIVATE, PUBLIC, PUBLIC_V6
 
 TUNNELS = ["tunnel", "transparent"]
@@ -277,6 +278,16 @@ def test_decisions_are_events_and_floods_are_summed_up(net):
 def test_a_hint_says_why(net):
     result = net.shared.session.exec("curl -fsS http://denied.test/")
     assert "denied.test:80" in result["hint"] and "no network rule" in result["hint"]
+
+
+def test_a_tool_has_its_network_and_no_more(net):
+    tool = Tool(net.daemon.api).ready(f"""
+        import socket
+        def run(input):
+            return socket.create_connection((input["host"], {net.echo})).recv(5).decode()
+        """, network={"allow": ["allowed.test"]})
+    assert tool.output({"host": "allowed.test"}) == "hello"
+    assert not tool.call({"host": "other.test"}).ok()["ok"]
 
 
 def test_connections_are_bounded_for_one_and_for_all(net):
