@@ -58,8 +58,8 @@ class Web(http.server.BaseHTTPRequestHandler):
         self.begin(101, Upgrade="websocket", Connection="Upgrade",
                    Sec_WebSocket_Accept=base64.b64encode(key).decode())
         kind, size, *mask = self.rfile.read(6)
-        payload = self.rfile.read(size & 127)
-        self.wfile.write(bytes([kind, size & 127, *(b ^ mask[i % 4] for i, b in enumerate(payload))]))
+        payload = [byte ^ mask[i % 4] for i, byte in enumerate(self.rfile.read(size & 127))]
+        self.wfile.write(bytes([kind, size & 127, *payload]))
         self.close_connection = True
 
     def do_GET(self):
@@ -89,7 +89,8 @@ class Echo(socketserver.BaseRequestHandler):
         while data := self.request.recv(1 << 20):
             self.request.sendall(data)
             if data == b"reset\n":
-                self.request.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+                at_once = struct.pack("ii", 1, 0)
+                self.request.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, at_once)
                 return self.request.close()
         self.request.sendall(b"bye\n")
 

@@ -329,8 +329,8 @@ def company(net, world, tmp_path):
 
     def configure(more="", credentials=b"\xef\xbb\xbfme:s3cret\r\n"):
         (tmp_path / "credentials").write_bytes(credentials)
-        return configured(net.daemon, f"egress: {{upstream_proxy: {{url: 'http://private.test:{port}"
-                                      f"', credentials_file: {tmp_path}/credentials, {more}}}}}")
+        settings = f"url: 'http://private.test:{port}', credentials_file: {tmp_path}/credentials"
+        return configured(net.daemon, f"egress: {{upstream_proxy: {{{settings}, {more}}}}}")
     return configure
 
 
