@@ -137,6 +137,8 @@ def test_file_calls_keep_within_the_volume(api, volume):
     assert [entry["path"].removeprefix(DATA) for entry in entries] == [
         "/outputs", "/outputs/far", "/outputs/near", "/tool-results", "/uploads", "/uploads/b"]
     assert api.call("GET", "/v1/sessions", tenant="*").ok()["sessions"] == []
+    refusals = api.call("GET", "/v1/events", type="request.refused").ok()["events"]
+    assert {event["session"] for event in refusals} == {None}
     event = api.call("GET", "/v1/events", type="file.moved").ok()["events"][-1]
     assert (event["tenant"], event["session"], event["data"]["volume"]) == ("default", None, "chat")
 

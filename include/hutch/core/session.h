@@ -44,6 +44,8 @@ int session_check_alive(const struct session *session, struct error *err);
 uv_loop_t *session_loop(const struct session *session);
 const char *session_id(const struct session *session);
 const char *session_tenant(const struct session *session);
+/* Whether it is the hidden one from volume_open_files(), whose id means nothing to a caller. */
+bool session_serves_volume(const struct session *session);
 const char *session_user(const struct session *session);
 const char *session_workdir(const struct session *session);
 

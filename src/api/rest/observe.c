@@ -29,7 +29,8 @@ void observe_error(const struct rest_call *call, unsigned status, const struct e
     json_t *data =
         json_pack("{si ss ss? ss?}", "status", (int)status, "code", error_code_name(err->code),
                   "method", route ? route->method : NULL, "route", route ? route->path : NULL);
-    const char *session = call->session ? session_id(call->session) : call->actor.session_id;
+    bool in_session = call->session && !session_serves_volume(call->session);
+    const char *session = in_session ? session_id(call->session) : call->actor.session_id;
     audit_record_refusal(call->core,
                          (struct event){"request.refused", &call->actor, NULL, session, data});
 }

@@ -217,8 +217,10 @@ static int admit(struct core *core, struct open_visit *open, struct error *err)
     open->visit.session = open->visit.path ? find_server(core, open->owner_id) : NULL;
     if (open->visit.session)
         return check_room(core, &open->visit, err);
-    return error_hint(err, error_refuse(err, ERROR_NOT_FOUND, "there is no such link"),
-                      "It may have expired or been deleted, or its session may have ended.");
+    (void)error_hint(
+        err, error_refuse(err, ERROR_NOT_FOUND, "there is no such link"),
+        "It may have expired or been deleted, or its session or volume may have gone.");
+    return -1;
 }
 
 static void on_expired(uv_timer_t *timer)
@@ -237,7 +239,7 @@ int web_link_enter(struct core *core, const char *secret, struct actor *actor,
     int64_t now_ms = clock_wall_ms();
     int rc =
         store_find_link(core->store, digest.text, now_ms, (struct link_visitor){on_row, open}, err);
-    if (rc == 0)
+    if (rc >= 0)
         rc = admit(core, open, err);
     if (rc < 0) {
         session_release(open->visit.session);

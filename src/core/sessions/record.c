@@ -294,6 +294,11 @@ const char *session_tenant(const struct session *session)
     return session->tenant;
 }
 
+bool session_serves_volume(const struct session *session)
+{
+    return session->spec.serves_volume;
+}
+
 const char *session_user(const struct session *session)
 {
     return session->spec.user;

@@ -63,7 +63,7 @@ static int follow(const char *absolute, enum path_last last, struct path *path)
         char target[PATH_MAX];
         ssize_t length = readlink(done.data, target, sizeof(target));
         if (length < 0 && errno == ENAMETOOLONG)
-            return -errno;
+            return -ENAMETOOLONG;
         /* What is missing or out of reach fails later, where the message can say more. */
         if (length <= 0)
             continue;
