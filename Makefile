@@ -50,7 +50,7 @@ SHELL_FILES = $(shell grep -rlE '^\#!.*\b(ba)?sh$$' .ci config tests) $(wildcard
 DATA := $(BUILD)/share/hutch
 LINTERS := $(BUILD)/lint
 
-.PHONY: all run test test-programs test-apps test-sanitized test-vm bench lint \
+.PHONY: all run test test-programs test-inputs test-apps test-sanitized test-vm bench lint \
 	lint-javascript format clean
 .DELETE_ON_ERROR:
 .SECONDARY:
@@ -152,12 +152,18 @@ $(BUILD)/images/%.tar: $(wildcard config/images/*) | $(BUILD)/hutch $(DATA)/.cop
 	@mkdir -p $(@D)
 	$(BUILD)/hutch image build $* --output $@
 
+APP_INPUTS := $(BUILD)/images/office.tar $(BUILD)/images/base.tar $(BUILD)/vite.tar \
+	$(BUILD)/sdks.tar $(MINIO)
+
 test-apps:
 	@$(PACKAGES) build test programs
 	@command -v npm >/dev/null || $(PACKAGES) npm
-	@$(MAKE) --no-print-directory -j$(JOBS) $(BUILD)/images/office.tar $(BUILD)/images/base.tar \
-		all $(BUILD)/vite.tar $(BUILD)/sdks.tar $(MINIO)
+	@$(MAKE) --no-print-directory -j$(JOBS) $(APP_INPUTS) all
 	HUTCH_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest tests/e2e/apps $(ARGS)
+
+# All that the tests need built, but for the sanitizers' build. It installs no package.
+test-inputs:
+	@$(MAKE) --no-print-directory -j$(JOBS) vm-image $(APP_INPUTS) test-programs $(DEB)
 
 test-sanitized:
 	@$(MAKE) --no-print-directory BUILD=$(BUILD)/sanitized SANITIZE=1 TEST_JOBS=0 test
