@@ -95,7 +95,8 @@ def test_it_has_only_the_rights_of_the_session(api, enter):
                  ("GET", "/files?path=outputs/out/note"), ("GET", "/files/list?path=outputs/out"),
                  ("PUT", "/files?path=outputs/out/note", "x")]:
         assert inside.refusal(*call)[0] == 403, call
-    assert inside.session.sh(f"cat note {TOP}/uploads/in; ls -A {TOP}/outputs") == "own\ngivenout\n"
+    assert inside.session.sh(f"cat note; cd {TOP}; cat uploads/in; ls -A outputs") == \
+        "own\ngivenout\n"
     assert inside.refusal("GET", "/files?path=a&in_volume=false")[0] == 400
     assert inside.refusal("POST", "/token", " " * 40000)[0] == 413
     assert inside.refusal("GET", "/v1/sessions")[0] == 404

@@ -107,8 +107,9 @@ void remote_keep_house(struct core *core)
     list_each (link, &core->volumes) {
         struct volume *volume = container_of(link, struct volume, link);
         const struct remote *remote = remote_of(volume);
-        if (remote->is_unsent && now_ms >= remote->due_at_ms && !remote->waiter_count &&
-            volume->phase == VOLUME_READY && core->remotes.running_count < MAX_BACKGROUND_ROUNDS)
+        if ((remote->is_unsent || remote->failure_count) && now_ms >= remote->due_at_ms &&
+            !remote->waiter_count && volume->phase == VOLUME_READY &&
+            core->remotes.running_count < MAX_BACKGROUND_ROUNDS)
             rounds_wait(&(struct waiter){volume, FOR_TIMER});
     }
 }

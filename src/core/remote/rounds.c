@@ -141,6 +141,11 @@ static void take_result(const struct round *round, const struct pass_result *res
     }
     if (strcmp(round->place, remote->place) != 0)
         return;
+    if (round->goal == MIRROR_PURGE) {
+        remote->synced_at_ms = 0;
+        remote_note_change(volume);
+        return;
+    }
     if (round->goal == MIRROR_IN) {
         remote->looked_at_ms = now_ms;
         remote->has_arrived |= result->is_fetched;
@@ -149,8 +154,6 @@ static void take_result(const struct round *round, const struct pass_result *res
         remote->synced_at_ms = round->began_at_ms;
     if (result->is_sent && round->is_last_word && round->change_count == remote->change_count)
         remote->is_unsent = false;
-    /* Half of the copy may be gone. */
-    remote->is_unsent |= round->goal == MIRROR_PURGE;
     remote_save(volume);
 }
 

@@ -56,7 +56,8 @@ struct object {
 
     struct version here;
     struct version there;
-    uint64_t stamp;
+    uint64_t stamp; /* 0 for a file that is left out. */
+    bool is_fresh;  /* It could yet change and keep its stamp. */
     uint64_t size_here;
     uint64_t size_there;
     mode_t type_here;

@@ -111,10 +111,11 @@ static int read_arrival(int staged_fd, struct arrival *arrival)
     return is_sound ? 0 : -EBADMSG;
 }
 
+/* `arrivals` is NULL for a file. */
 static int take(struct mirror *mirror, struct object *object, int staged_fd,
                 struct arrivals *arrivals)
 {
-    if (object->is_file) {
+    if (!arrivals) {
         int rc = mirror_place_file(mirror, object, staged_fd);
         if (rc == 0)
             object_settle(object);

@@ -183,7 +183,7 @@ void object_settle(struct object *object)
 {
     object->base_here = object->here;
     object->base_there = object->there;
-    object->base_stamp = object->stamp;
+    object->base_stamp = object->is_fresh ? 0 : object->stamp;
     object->sending = (struct version){0};
 }
 

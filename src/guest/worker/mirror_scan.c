@@ -46,8 +46,7 @@ static int hash_file(struct object *object, const struct walk_item *item)
 {
     int64_t age_ms = clock_wall_ms() - item->status.st_ctim.tv_sec * 1000 -
                      item->status.st_ctim.tv_nsec / 1000000;
-    if (age_ms >= 0 && age_ms < SETTLING_MS)
-        (void)usleep((useconds_t)(SETTLING_MS - age_ms) * 1000);
+    object->is_fresh = age_ms < SETTLING_MS;
     struct stat status;
     auto_close int fd = fd_open(item->dir_fd, item->name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK, 0);
     if (fd < 0 || fstat(fd, &status) < 0 || !S_ISREG(status.st_mode))

@@ -25,10 +25,8 @@ enum round {
 static enum round round_of(const struct mirror *mirror, const struct object *object)
 {
     enum step step = object_step(object);
-    if (step == STEP_SEND)
-        return mirror->counts[MIRROR_CONFLICTS] && strstr(object->path, MIRROR_ASIDE)
-                   ? ROUND_ASIDE
-                   : ROUND_CHANGED;
+    if (step == STEP_SEND && object->stamp)
+        return strstr(object->path, MIRROR_ASIDE) ? ROUND_ASIDE : ROUND_CHANGED;
     if (step != STEP_REMOVE_THERE)
         return ROUND_COUNT;
     return object->is_file && mirror_is_blocked(mirror, object->path) ? ROUND_BLOCKING

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import signal
 import subprocess
 import tempfile
@@ -11,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+from command_line import Hutch
 from harness import BUILD, Daemon, wait_for
 
 TOP = "/mnt/user-data"
@@ -139,7 +141,8 @@ def test_nothing_is_lost_when_the_store_and_the_daemon_die_in_mid_write(s3):
     digests = session.sh("for n in $(seq 200); do echo again >> f$n; done; md5sum *")
     assert "not safe in S3" in session.call("DELETE").error(503, "unavailable")["message"]
     assert session.get()["state"] == "ended"
-    assert "force=true" in first.api.call("DELETE", "/v1/volumes/v").error(503, "unavailable")["hint"]
+    error = first.api.call("DELETE", "/v1/volumes/v").error(503, "unavailable")
+    assert "force=true" in error["hint"]
     first.api.call("PUT", "/v1/volumes/v", {"ttl_s": 1}).ok()
     first.restart(signal.SIGKILL)
     wait_for(lambda: state(first)["error"], "the copy to be tried again")
@@ -178,6 +181,27 @@ def test_an_emptied_bucket_is_filled_again_and_a_purge_empties_it(s3):
     assert daemon.api.call("GET", "/v1/volumes/v/files", path="uploads/a").data == b"1"
     daemon.api.call("DELETE", "/v1/volumes/v", purge=True).ok(204)
     assert s3.keys() == []
+
+
+def test_a_restored_volume_sends_what_it_had_and_undoes_nothing(s3):
+    first = s3.daemon()
+    put(first, "outputs/old", b"1")
+    hutch = Hutch(first.directory, HUTCH_STATE_DIR=first.state)
+    assert hutch.json("volume", "sync", "v")["sent"] == 1
+    put(first, "outputs/unsent", b"2")
+    hutch.call("backup", "b.tar")
+    first.api.call("DELETE", "/v1/volumes/v/files", path="outputs/unsent").ok(204)
+    put(first, "outputs/old", b"3")
+    hutch.ok("volume", "sync", "v")
+    put(first, "outputs/dropped", b"4")
+    hutch.ok("volume", "rm", "--force", "v")
+    first.down()
+    shutil.rmtree(first.state)
+    hutch.call("restore", "b.tar")
+    first.start()
+    wait_for(lambda: not state(first)["unsent"], "the copy")
+    assert [s3.read(f"outputs/{name}") for name in ["old", "unsent", "dropped"]] == [
+        b"3", b"2", None]
 
 
 def test_what_cannot_go_is_named_and_the_rest_goes(s3):
