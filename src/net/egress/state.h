@@ -10,9 +10,6 @@
 
 #include <sys/epoll.h>
 
-/* The most that one read takes, and so the most that waits here for a slow reader. */
-enum { EGRESS_PIPE_BYTES = 256 * 1024 };
-
 struct egress {
     struct core *core;
     uint16_t listener_port;

@@ -5,9 +5,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/sock_diag.h>
 #include <unistd.h>
 
-enum { READ_BYTES = 16 * 1024 };
+enum { READ_BYTES = 16 * 1024, MIN_SPLICE_BYTES = 64 * 1024, PIPE_BYTES = 1024 * 1024 };
 
 /* One pipe serves all, since the kernel limits how much one user's pipes hold. */
 static bool have_pipe(struct egress *egress)
@@ -16,8 +17,18 @@ static bool have_pipe(struct egress *egress)
         return true;
     if (pipe2(egress->pipe_fds, O_CLOEXEC | O_NONBLOCK) < 0)
         return false;
-    (void)fcntl(egress->pipe_fds[0], F_SETPIPE_SZ, EGRESS_PIPE_BYTES);
+    (void)fcntl(egress->pipe_fds[0], F_SETPIPE_SZ, PIPE_BYTES);
     return true;
+}
+
+/* What the socket does not take must be copied out of the pipe and kept. */
+static size_t measure_room(int fd)
+{
+    uint32_t memory[SK_MEMINFO_VARS] = {0};
+    (void)getsockopt(fd, SOL_SOCKET, SO_MEMINFO, memory, &(socklen_t){sizeof(memory)});
+    uint64_t size = memory[SK_MEMINFO_SNDBUF];
+    uint64_t room = size - number_min(size, memory[SK_MEMINFO_WMEM_QUEUED]);
+    return number_min(number_max(room - room / 8, MIN_SPLICE_BYTES), PIPE_BYTES);
 }
 
 /* Whatever happens, no byte stays in the pipe, where another session's flow would find it. */
@@ -45,7 +56,7 @@ struct intake stream_read(struct flow *flow, struct stream *stream, uint64_t opa
     int to_fd = stream == &flow->up ? flow->outer.fd : flow->inner.fd;
     if (opaque_bytes >= READ_BYTES && !stream->in.size && have_pipe(egress)) {
         ssize_t moved = splice(from_fd, NULL, egress->pipe_fds[1], NULL,
-                               number_min(opaque_bytes, EGRESS_PIPE_BYTES), SPLICE_F_NONBLOCK);
+                               number_min(opaque_bytes, measure_room(to_fd)), SPLICE_F_NONBLOCK);
         if (moved > 0) {
             empty_pipe(egress, stream, to_fd, (size_t)moved);
             return (struct intake){(size_t)moved, .is_opaque = true};
