@@ -76,7 +76,8 @@ def test_each_operation_works_on_the_volume(api, enter):
     assert [event["actor"] for event in events["events"]] == [
         decode(inside.token.split(".")[1])["jti"]]
     inside.session.sh(f"""set -e; head -c 20M /dev/urandom > big
-        url='http://127.0.0.1:9112/files?path=outputs/big' key='Authorization: Bearer {inside.token}'
+        url='http://127.0.0.1:9112/files?path=outputs/big'
+        key='Authorization: Bearer {inside.token}'
         curl -fsS -H "$key" -T - "$url" < big; curl -fsS -H "$key" "$url" | cmp - big""")
     assert inside.refusal("POST", "/files/sync") == (501, "S3 is not configured")
 
@@ -95,8 +96,8 @@ def test_it_has_only_the_rights_of_the_session(api, enter):
                  ("GET", "/files?path=outputs/out/note"), ("GET", "/files/list?path=outputs/out"),
                  ("PUT", "/files?path=outputs/out/note", "x")]:
         assert inside.refusal(*call)[0] == 403, call
-    assert inside.session.sh(f"cat note; cd {TOP}; cat uploads/in; ls -A outputs") == \
-        "own\ngivenout\n"
+    left = inside.session.sh(f"cat note {TOP}/uploads/in; ls -A {TOP}/outputs")
+    assert left == "own\ngivenout\n"
     assert inside.refusal("GET", "/files?path=a&in_volume=false")[0] == 400
     assert inside.refusal("POST", "/token", " " * 40000)[0] == 413
     assert inside.refusal("GET", "/v1/sessions")[0] == 404

@@ -144,11 +144,12 @@ def test_nothing_is_lost_when_the_store_and_the_daemon_die_in_mid_write(s3):
     error = first.api.call("DELETE", "/v1/volumes/v").error(503, "unavailable")
     assert "force=true" in error["hint"]
     first.api.call("PUT", "/v1/volumes/v", {"ttl_s": 1}).ok()
+    wait_for(lambda: "was not deleted" in first.log, "its expiry to be refused")
+    first.api.call("PUT", "/v1/volumes/v", {"ttl_s": 0}).ok()
     first.restart(signal.SIGKILL)
     wait_for(lambda: state(first)["error"], "the copy to be tried again")
     assert state(first)["unsent"]
     assert metric(first, "unsent_volumes") == metric(first, "failing_volumes") == 1
-    first.api.call("PUT", "/v1/volumes/v", {"ttl_s": 0}).ok()
 
     second = s3.daemon()
     error = second.api.call("POST", "/v1/sessions", {"volume": "v"}).error(503, "unavailable")
