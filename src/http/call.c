@@ -26,6 +26,8 @@ struct http_call {
     void *context;
     struct http_call_head head; /* Its status is set once it is whole. */
     bool paused;
+    bool has_body;
+    bool expects_body;    /* By its method. */
     struct error failure; /* Its message is empty unless a callback has ended the call. */
     char message[CURL_ERROR_SIZE];
 };
@@ -91,6 +93,10 @@ static int end_head(struct http_call *call)
         return 0;
     }
     call->head.status = (unsigned)status;
+    /* A server that had no use for the body may have left it unread. It would take it for the start
+     * of the next request, which would lend it its credentials. */
+    if (call->has_body && (!call->expects_body || status >= 300))
+        (void)libcurl->easy_setopt(call->easy, CURLOPT_FORBID_REUSE, 1L);
     /* After an early refusal libcurl sends no more, and would wait for ever on a paused body. */
     http_call_resume(call);
     return call->events->on_head ? call->events->on_head(call->context, &call->head, &call->failure)
@@ -156,8 +162,20 @@ static size_t on_room(char *space, size_t one, size_t size, void *context)
     return CURL_READFUNC_PAUSE;
 }
 
-static void set_connection(CURL *easy, const struct http_call_options *options, int ca_fd)
+static curl_socket_t on_socket_wanted(void *context, curlsocktype purpose,
+                                      struct curl_sockaddr *address)
 {
+    (void)purpose;
+    const struct http_call *call = context;
+    if (call->events->may_connect && !call->events->may_connect(call->context))
+        return CURL_SOCKET_BAD;
+    return socket(address->family, address->socktype | SOCK_CLOEXEC, address->protocol);
+}
+
+static void set_connection(struct http_call *call, const struct http_call_options *options,
+                           int ca_fd)
+{
+    CURL *easy = call->easy;
     auto_free char *path = memory_format("/proc/self/fd/%d", ca_fd);
     long is_alone = !options->shares_connection;
     (void)libcurl->easy_setopt(easy, CURLOPT_CAINFO, path);
@@ -167,6 +185,8 @@ static void set_connection(CURL *easy, const struct http_call_options *options, 
     (void)libcurl->easy_setopt(easy, CURLOPT_FORBID_REUSE, is_alone);
     (void)libcurl->easy_setopt(easy, CURLOPT_FRESH_CONNECT, is_alone);
     (void)libcurl->easy_setopt(easy, CURLOPT_MAXAGE_CONN, (long)MAX_IDLE_S);
+    (void)libcurl->easy_setopt(easy, CURLOPT_OPENSOCKETFUNCTION, on_socket_wanted);
+    (void)libcurl->easy_setopt(easy, CURLOPT_OPENSOCKETDATA, call);
     (void)libcurl->easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L);
     (void)libcurl->easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS, (long)CONNECT_TIMEOUT_MS);
 }
@@ -209,9 +229,10 @@ static void set_method(struct http_call *call, const struct http_call_options *o
 {
     CURL *easy = call->easy;
     const char *method = options->method ? options->method : "GET";
+    call->has_body = options->body_size != 0;
     /* Servers ask for the length of these even if it is 0. */
-    bool has_body = options->body_size || *method == 'P';
-    (void)libcurl->easy_setopt(easy, CURLOPT_UPLOAD, (long)has_body);
+    call->expects_body = *method == 'P';
+    (void)libcurl->easy_setopt(easy, CURLOPT_UPLOAD, (long)(call->has_body || call->expects_body));
     (void)libcurl->easy_setopt(easy, CURLOPT_INFILESIZE_LARGE, (curl_off_t)options->body_size);
     (void)libcurl->easy_setopt(easy, CURLOPT_READFUNCTION, on_room);
     (void)libcurl->easy_setopt(easy, CURLOPT_READDATA, call);
@@ -255,7 +276,7 @@ int http_call_start(struct http_client *client, const struct http_call_options *
                            .events = events, .context = context};
     if (!made->easy)
         abort();
-    set_connection(made->easy, options, ca_fd);
+    set_connection(made, options, ca_fd);
     set_proxy(made, options);
     set_headers(made, options->headers);
     set_method(made, options);

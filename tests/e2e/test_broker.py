@@ -230,8 +230,9 @@ def test_a_reply_that_cannot_be_searched_or_is_cut_off(guest, server):
 
 
 def test_each_piece_arrives_before_the_next_is_sent(guest, server):
-    steps = [(b"data: s\n\n", "data: s\n\n"), (b"no line", "no line"),
-             (b" " + SECRET[:5].encode(), " "), (SECRET[5:].encode(), "*" * len(SECRET))]
+    steps = [(b"data: s\n\n", "data: s\n\n"), (b'{"no": "line"}', '{"no": "line"}'),
+             (b" " + SECRET[:5].encode(), " "), (SECRET[5:].encode(), "*" * len(SECRET)),
+             (b" wrong", " "), (b"\n", "wrong\n")]
     turn = threading.Semaphore(0)
 
     def drip(request):

@@ -62,23 +62,21 @@ UNIT_TEST(paths_pass_under_every_reading_or_not_at_all)
 UNIT_TEST(a_secret_is_blanked_wherever_the_stream_is_cut)
 {
     static const char text[] = "abab/abab/cd, abab%2Fcd\nabab/c";
-    size_t (*const tails[])(const struct scrub *, const char *, size_t) = {scrub_doubtful_tail,
-                                                                           scrub_matching_tail};
     struct scrub scrub = {0};
     scrub_add(&scrub, "abab/cd");
-    for (size_t i = 0; i < COUNT_OF(tails); i++) {
-        for (size_t cut = 0; cut < sizeof(text); cut++) {
-            auto_free char *copy = memory_strdup(text);
-            scrub_blank(&scrub, copy, cut);
-            size_t sent = cut - tails[i](&scrub, copy, cut);
-            scrub_blank(&scrub, copy + sent, strlen(text) - sent);
-            assert_string_equal(copy, "abab/*******, *********\nabab/c");
-        }
-        assert_int_equal(tails[i](&scrub, "abab\n", 5), 0);
+    for (size_t cut = 0; cut < sizeof(text); cut++) {
+        auto_free char *copy = memory_strdup(text);
+        scrub_blank(&scrub, copy, cut);
+        size_t sent = cut - scrub_doubtful_tail(&scrub, copy, cut);
+        scrub_blank(&scrub, copy + sent, strlen(text) - sent);
+        assert_string_equal(copy, "abab/*******, *********\nabab/c");
     }
     /* A right guess is held just as a wrong one is. */
-    assert_int_equal(scrub_doubtful_tail(&scrub, "\naba", 4), 3);
-    assert_int_equal(scrub_doubtful_tail(&scrub, "\nxyz", 4), 3);
+    assert_int_equal(scrub_doubtful_tail(&scrub, "{ aba", 5), 3);
+    assert_int_equal(scrub_doubtful_tail(&scrub, "{ xyz", 5), 3);
+    scrub_add(&scrub, "two words");
+    assert_int_equal(scrub_doubtful_tail(&scrub, "\ntwo w", 6), 5);
+    assert_int_equal(scrub_doubtful_tail(&scrub, "abab\n", 5), 0);
     scrub_free(&scrub);
 }
 

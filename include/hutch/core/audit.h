@@ -26,5 +26,8 @@ void audit_record_facts(struct core *core, struct event event,
  * is no way to fill the disk. An actor with no role is a stranger. */
 void audit_record_refusal(struct core *core, struct event event);
 
+/* For a call that a session made through the broker. Each session has a budget for those. */
+void audit_record_upstream_call(struct core *core, struct event event);
+
 /* Takes the trace id from a W3C traceparent header, unless that is NULL or malformed. */
 void audit_take_trace(struct actor *actor, const char *traceparent);

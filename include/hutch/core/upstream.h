@@ -62,3 +62,15 @@ struct upstream_commons {
 };
 
 struct upstream_commons *upstream_commons(const struct session *session);
+
+/* What one session has taken of that, and of the loop's time. */
+struct upstream_share {
+    size_t gathered_bytes;
+    uint64_t connections_paid_until_us;
+};
+
+struct upstream_share *upstream_share(struct session *session);
+
+/* Gives 0 if the session may open a connection now, and charges it. Else the milliseconds after
+ * which to ask again. */
+uint64_t upstream_pay_for_connection(struct session *session, const json_t *upstream);

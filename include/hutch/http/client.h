@@ -54,6 +54,9 @@ struct http_call_events {
     int (*on_head)(void *context, struct http_call_head *head, struct error *err);
     /* Gives the count of the request's bytes that it wrote, or 0 at their end. May be NULL. */
     ssize_t (*read)(void *context, char *space, size_t size);
+    /* Asked for each socket, when no kept connection will do. With false the call fails. May be
+     * NULL. */
+    bool (*may_connect)(void *context);
 };
 
 int http_call_start(struct http_client *client, const struct http_call_options *options,

@@ -81,6 +81,7 @@ struct session {
     uv_timer_t *timer;
     struct guest guest;
     struct gate *gate; /* NULL if it has none. */
+    struct upstream_share upstream_share;
 };
 
 /* Each makes a session with one holder that is in no table. The first takes the spec. Safe on the

@@ -11,6 +11,7 @@
 #include <string.h>
 
 enum { SECOND_US = 1000000, MINUTE_US = 60 * SECOND_US, MAX_RECORDED_BYTES = 256 };
+enum { CONNECTION_US = 20000, AUTHORITIES_KIB_US = 400 };
 
 /* Kept for good, as a metric's label must be. Only a name that the operator chose gets one. */
 struct ledger {
@@ -51,6 +52,22 @@ static int count_request(const struct session *session, const json_t *upstream,
                         "the tenant %s is past the %" PRIu64 " requests a minute that the upstream "
                         "%s allows",
                         session->tenant, rate, call->name);
+}
+
+/* A handshake runs on the loop, and libcurl parses all the authorities anew for each. A session can
+ * force them by hanging up, so it pays about ten times what one takes, and may be a second ahead.
+ */
+uint64_t upstream_pay_for_connection(struct session *session, const json_t *upstream)
+{
+    if (strncmp(fields_string(upstream, "url", ""), "https:", 6) != 0)
+        return 0;
+    uint64_t *paid_until_us = &session->upstream_share.connections_paid_until_us;
+    uint64_t now_us = clock_monotonic_us();
+    if (*paid_until_us > now_us + SECOND_US)
+        return (*paid_until_us - now_us - SECOND_US) / 1000 + 1;
+    *paid_until_us = number_max(*paid_until_us, now_us) + CONNECTION_US +
+                     json_string_length(fields_get(upstream, "ca_pem")) * AUTHORITIES_KIB_US / 1024;
+    return 0;
 }
 
 static int check(const struct session *session, const json_t *upstream, struct upstream_call *call,
@@ -123,7 +140,7 @@ void upstream_record(struct session *session, const struct upstream_call *call,
                                            "received_bytes", (json_int_t)call->received_bytes,
                                            "duration_ms", (json_int_t)(duration_us / 1000)));
     /* One that the upstream never saw costs the session nothing to repeat. */
-    (call->status ? audit_record : audit_record_refusal)(core, event);
+    (call->status ? audit_record_upstream_call : audit_record_refusal)(core, event);
     const char *name = ledger_of(core, call->name)->name;
     size_t class = call->status / 100 < COUNT_OF(classes) ? call->status / 100 : 0;
     metrics_observe(core, METRIC_UPSTREAM_REQUESTS, name, err ? "failed" : classes[class], 0);

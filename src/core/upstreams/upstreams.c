@@ -73,6 +73,11 @@ struct upstream_commons *upstream_commons(const struct session *session)
     return &session->core->upstreams.commons;
 }
 
+struct upstream_share *upstream_share(struct session *session)
+{
+    return &session->upstream_share;
+}
+
 const json_t *upstream_proxy_for(const struct session *session, const json_t *upstream)
 {
     const json_t *proxy = session->core->upstreams.proxy;

@@ -70,10 +70,10 @@ static int copy_headers(const struct outbound *outbound, struct error *err)
 }
 
 /* A copy in S3 reads an object that the path does not name. */
-static int check_source(const struct outbound *outbound, const char *header, struct error *err)
+static int check_source(const struct outbound *outbound, const char *name, const char *source,
+                        struct error *err)
 {
-    const char *source = header_of(outbound, header);
-    if (!source)
+    if (!headers_is_listed("x-amz-copy-source, x-amz-rename-source", name))
         return 0;
     const char *base = fields_string(outbound->upstream, "base_path", "");
     auto_free char *path =
@@ -82,7 +82,21 @@ static int check_source(const struct outbound *outbound, const char *header, str
     int rc = strncmp(path, base, length) == 0 && path[length] == '/'
                  ? upstream_check_path(fields_get(outbound->upstream, "paths"), path + length, err)
                  : error_refuse(err, ERROR_FORBIDDEN, "it is outside the upstream's URL");
-    return rc < 0 ? error_wrap(err, rc, "%s", header) : 0;
+    return rc < 0 ? error_wrap(err, rc, "%s", name) : 0;
+}
+
+/* S3 takes its headers from the query too, which is where presigning puts them. */
+static int check_sources(const struct outbound *outbound, struct error *err)
+{
+    int rc = 0;
+    for (const struct http_parameter *at = http_query(outbound->request); rc == 0 && at->name; at++)
+        rc = check_source(outbound, at->name, at->value, err);
+    const char *name = NULL;
+    const json_t *value = NULL;
+    json_object_foreach (outbound->headers, name, value)
+        if (rc == 0)
+            rc = check_source(outbound, name, json_string_value(value), err);
+    return rc;
 }
 
 static void drop_chunked_coding(const struct outbound *outbound)
@@ -156,9 +170,7 @@ int outbound_make(struct outbound *outbound, const json_t *upstream,
     int rc = copy_headers(outbound, err);
     if (rc < 0 || !fields_get(upstream, "sigv4"))
         return rc;
-    rc = check_source(outbound, "x-amz-copy-source", err);
-    if (rc == 0)
-        rc = check_source(outbound, "x-amz-rename-source", err);
+    rc = check_sources(outbound, err);
     return rc < 0 ? rc : plan_signed_body(outbound, err);
 }
 

@@ -15,9 +15,12 @@
 enum {
     BUFFER_BYTES = 128 * 1024,
     MAX_GATHERED_BYTES = 8 * 1024 * 1024,
+    MAX_SESSION_GATHERED_BYTES = 16 * 1024 * 1024,
     MAX_ALL_GATHERED_BYTES = 128 * 1024 * 1024,
-    QUIET_MS = 20,
 };
+
+/* For a new connection, which the session must pay for. */
+enum turn { TURN_UNASKED, TURN_AWAITED, TURN_GIVEN };
 
 enum stage {
     STAGE_ASKING,    /* The session has no answer yet. */
@@ -36,6 +39,8 @@ struct relay {
     struct error failure;
     struct outbound outbound;
     struct http_call *call;
+    enum turn turn;
+    uv_timer_t timer; /* For that turn. */
 
     struct aws_chunks chunks;
     struct buffer outgoing;
@@ -47,14 +52,13 @@ struct relay {
     struct http_call_head head;
     struct buffer incoming;
     size_t clean_bytes; /* Of `incoming`: the session may have these. */
-    uv_timer_t quiet;
 };
 
 static void fail(struct relay *relay, const struct error *err)
 {
     enum stage stage = relay->stage;
     http_call_close(take_ptr(&relay->call));
-    (void)uv_timer_stop(&relay->quiet);
+    (void)uv_timer_stop(&relay->timer);
     relay->stage = STAGE_FAILED;
     relay->failure = *err;
     scrub_blank(&relay->scrub, relay->failure.message, strlen(relay->failure.message));
@@ -109,26 +113,9 @@ static int on_head(void *context, struct http_call_head *head, struct error *err
     return 0;
 }
 
-static void release_all_but(struct relay *relay,
-                            size_t (*tail)(const struct scrub *, const char *, size_t))
-{
-    relay->clean_bytes =
-        relay->incoming.size - tail(&relay->scrub, relay->incoming.data + relay->clean_bytes,
-                                    relay->incoming.size - relay->clean_bytes);
-    if (relay->stage == STAGE_ANSWERING)
-        http_wake(relay->request);
-}
-
-/* A stream that has no lines must not wait for its next message. */
-static void on_quiet(uv_timer_t *timer)
-{
-    release_all_but(timer->data, scrub_matching_tail);
-}
-
 static int on_reply_data(void *context, const char *data, size_t size, struct error *err)
 {
     struct relay *relay = context;
-    (void)uv_timer_stop(&relay->quiet);
     if (relay->incoming.size >= BUFFER_BYTES)
         return relay->stage == STAGE_ANSWERING
                    ? -EAGAIN
@@ -140,21 +127,51 @@ static int on_reply_data(void *context, const char *data, size_t size, struct er
     relay->record.received_bytes += size;
     scrub_blank(&relay->scrub, relay->incoming.data + relay->clean_bytes,
                 relay->incoming.size - relay->clean_bytes);
-    release_all_but(relay, scrub_doubtful_tail);
-    if (relay->clean_bytes < relay->incoming.size)
-        (void)uv_timer_start(&relay->quiet, on_quiet, QUIET_MS, 0);
+    relay->clean_bytes =
+        relay->incoming.size - scrub_doubtful_tail(&relay->scrub,
+                                                   relay->incoming.data + relay->clean_bytes,
+                                                   relay->incoming.size - relay->clean_bytes);
+    if (relay->stage == STAGE_ANSWERING)
+        http_wake(relay->request);
     return 0;
+}
+
+static bool may_connect(void *context)
+{
+    struct relay *relay = context;
+    /* Once some of the body has gone, the call cannot be made again. */
+    if (relay->turn == TURN_UNASKED && !relay->record.sent_bytes)
+        relay->turn = upstream_pay_for_connection(relay->session, relay->upstream) ? TURN_AWAITED
+                                                                                   : TURN_GIVEN;
+    return relay->turn != TURN_AWAITED;
+}
+
+static void call_upstream(struct relay *relay);
+
+static void on_turn_due(uv_timer_t *timer)
+{
+    struct relay *relay = timer->data;
+    uint64_t wait_ms = upstream_pay_for_connection(relay->session, relay->upstream);
+    if (wait_ms) {
+        (void)uv_timer_start(timer, on_turn_due, wait_ms, 0);
+        return;
+    }
+    relay->turn = TURN_GIVEN;
+    call_upstream(relay);
 }
 
 static void on_call_done(void *context, unsigned status, const struct error *err)
 {
     struct relay *relay = context;
     relay->call = NULL;
+    if (relay->turn == TURN_AWAITED) {
+        (void)uv_timer_start(&relay->timer, on_turn_due, 0, 0);
+        return;
+    }
     if (err) {
         fail(relay, err);
         return;
     }
-    (void)uv_timer_stop(&relay->quiet);
     bool is_early = relay->stage == STAGE_ASKING;
     relay->stage = STAGE_DONE;
     relay->clean_bytes = relay->incoming.size;
@@ -169,6 +186,7 @@ static void on_call_done(void *context, unsigned status, const struct error *err
 static void drop_outgoing(struct relay *relay)
 {
     upstream_commons(relay->session)->gathered_bytes -= relay->gathered_bytes;
+    upstream_share(relay->session)->gathered_bytes -= relay->gathered_bytes;
     relay->gathered_bytes = relay->taken_bytes = 0;
     buffer_free(&relay->outgoing);
 }
@@ -193,9 +211,8 @@ static ssize_t read_request(void *context, char *space, size_t size)
 static void call_upstream(struct relay *relay)
 {
     static const struct http_call_events events = {on_reply_data, on_call_done, on_head,
-                                                   read_request};
+                                                   read_request, may_connect};
     struct outbound *outbound = &relay->outbound;
-    outbound_seal(outbound, &relay->outgoing, &relay->scrub);
     auto_buffer struct buffer headers = {0};
     const char *name = NULL;
     const json_t *value = NULL;
@@ -221,9 +238,16 @@ static void call_upstream(struct relay *relay)
         fail(relay, &err);
 }
 
+static void seal_and_call(struct relay *relay)
+{
+    outbound_seal(&relay->outbound, &relay->outgoing, &relay->scrub);
+    call_upstream(relay);
+}
+
 static int gather(struct relay *relay, size_t size, struct error *err)
 {
     struct upstream_commons *commons = upstream_commons(relay->session);
+    struct upstream_share *share = upstream_share(relay->session);
     if (relay->gathered_bytes + size > MAX_GATHERED_BYTES ||
         http_body_size(relay->request) > MAX_GATHERED_BYTES)
         return error_hint(err,
@@ -231,9 +255,11 @@ static int gather(struct relay *relay, size_t size, struct error *err)
                                        "a body that must be hashed is at most %d bytes",
                                        MAX_GATHERED_BYTES),
                           "Give its SHA-256 in the header x-amz-content-sha256.");
-    if (commons->gathered_bytes + size > MAX_ALL_GATHERED_BYTES)
+    if (share->gathered_bytes + size > MAX_SESSION_GATHERED_BYTES ||
+        commons->gathered_bytes + size > MAX_ALL_GATHERED_BYTES)
         return error_refuse(err, ERROR_NO_CAPACITY, "too many bodies are waiting to be signed");
     relay->gathered_bytes += size;
+    share->gathered_bytes += size;
     commons->gathered_bytes += size;
     return 0;
 }
@@ -259,9 +285,10 @@ static size_t on_request_data(void *context, const char *data, size_t size)
 {
     struct relay *relay = context;
     struct error err;
-    if (relay->call && relay->outgoing.size >= BUFFER_BYTES)
+    bool is_gathered = relay->outbound.body == OUTBOUND_GATHERED;
+    if (!is_gathered && relay->outgoing.size >= BUFFER_BYTES)
         return 0;
-    int rc = relay->call ? 0 : gather(relay, size, &err);
+    int rc = is_gathered ? gather(relay, size, &err) : 0;
     if (has_signed_chunks(relay))
         rc = check_chunks(relay, aws_chunks_feed(&relay->chunks, data, size, &relay->outgoing),
                           false, &err);
@@ -287,8 +314,8 @@ static void on_request_end(void *context)
     answer_if_ready(relay);
     if (relay->call)
         http_call_resume(relay->call);
-    else
-        call_upstream(relay);
+    else if (relay->outbound.body == OUTBOUND_GATHERED)
+        seal_and_call(relay);
 }
 
 static void on_hangup(void *context)
@@ -317,7 +344,7 @@ static void on_release(void *context)
     json_decref(relay->upstream);
     session_release(relay->session);
     free(relay->path);
-    uv_close((uv_handle_t *)&relay->quiet, on_closed);
+    uv_close((uv_handle_t *)&relay->timer, on_closed);
 }
 
 static void start(struct relay *relay)
@@ -325,8 +352,8 @@ static void start(struct relay *relay)
     static const struct http_sink sink = {on_request_data, on_request_end};
     struct error err;
     (void)session_hold(relay->session);
-    (void)uv_timer_init(session_loop(relay->session), &relay->quiet);
-    relay->quiet.data = relay;
+    (void)uv_timer_init(session_loop(relay->session), &relay->timer);
+    relay->timer.data = relay;
     http_on_release(relay->request, on_release, relay);
     http_on_hangup(relay->request, on_hangup, relay);
     if (outbound_make(&relay->outbound, relay->upstream, relay->request, relay->path, &err) < 0) {
@@ -336,7 +363,7 @@ static void start(struct relay *relay)
     relay->chunks.keeps_framing = relay->outbound.body == OUTBOUND_BARE_CHUNKS;
     http_receive(relay->request, &sink, relay);
     if (relay->outbound.body != OUTBOUND_GATHERED)
-        call_upstream(relay);
+        seal_and_call(relay);
 }
 
 /* What follows "/upstream/NAME", as it was sent. */

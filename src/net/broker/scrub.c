@@ -6,6 +6,11 @@
 #include <ctype.h>
 #include <string.h>
 
+static bool is_usual(char byte)
+{
+    return isalnum((unsigned char)byte) || (byte && strchr("+-./=_~%\\", byte));
+}
+
 static void keep_if_new(struct scrub *scrub)
 {
     struct buffer *form = &scrub->forms[scrub->count];
@@ -28,6 +33,8 @@ static void add_escaped(struct scrub *scrub, const char *secret, const char *spe
 
 void scrub_add(struct scrub *scrub, const char *secret)
 {
+    for (const char *at = secret; *at; at++)
+        scrub->has_odd_bytes |= !is_usual(*at);
     add_escaped(scrub, secret, "");
     add_escaped(scrub, secret, "\"\\");
     add_escaped(scrub, secret, "\"\\/");
@@ -53,23 +60,18 @@ void scrub_blank(const struct scrub *scrub, char *data, size_t size)
             memset(at, '*', form->size);
 }
 
+static bool may_be_secret(const struct scrub *scrub, char byte)
+{
+    return scrub->has_odd_bytes ? !iscntrl((unsigned char)byte) : is_usual(byte);
+}
+
 size_t scrub_doubtful_tail(const struct scrub *scrub, const char *data, size_t size)
 {
     size_t most = 0;
     for (size_t i = 0; i < scrub->count; i++)
         most = number_max(most, number_min(scrub->forms[i].size - 1, size));
     size_t held = 0;
-    while (held < most && !iscntrl((unsigned char)data[size - held - 1]))
+    while (held < most && may_be_secret(scrub, data[size - held - 1]))
         held++;
     return held;
-}
-
-size_t scrub_matching_tail(const struct scrub *scrub, const char *data, size_t size)
-{
-    for (size_t held = scrub_doubtful_tail(scrub, data, size); held; held--)
-        for (size_t i = 0; i < scrub->count; i++)
-            if (held < scrub->forms[i].size &&
-                memcmp(data + size - held, scrub->forms[i].data, held) == 0)
-                return held;
-    return 0;
 }

@@ -4,12 +4,15 @@
 
 #include "hutch/base/buffer.h"
 
+#include <stdbool.h>
+
 enum { SCRUB_MAX_FORMS = 8 };
 
 /* All zeroes blanks nothing. */
 struct scrub {
     struct buffer forms[SCRUB_MAX_FORMS];
     size_t count;
+    bool has_odd_bytes; /* Some form has more than keys are usually made of. */
 };
 
 /* Adds the text as it is, as in a URL and as in JSON. At most twice. It has no control character.
@@ -19,8 +22,7 @@ void scrub_free(struct scrub *scrub);
 
 void scrub_blank(const struct scrub *scrub, char *data, size_t size);
 
-/* Each gives how many bytes at the end must wait for those that follow. The first holds whatever
- * could start any secret, so where it cuts says nothing of this one. The second holds only what
- * does start it. Neither holds anything before the end of a line. */
+/* How many bytes at the end must wait for those that follow. The session sees where a stream is
+ * cut, and may choose what stands there. So this never compares them with the secret, which could
+ * then be guessed a byte at a time. Nothing before the end of a line is held. */
 size_t scrub_doubtful_tail(const struct scrub *scrub, const char *data, size_t size);
-size_t scrub_matching_tail(const struct scrub *scrub, const char *data, size_t size);
