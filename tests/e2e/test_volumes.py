@@ -214,6 +214,15 @@ def test_it_survives_a_killed_daemon_and_so_do_its_links(own_daemon):
     link.call("GET", "/").error(404, "not_found")
 
 
+def test_the_end_of_a_hold_counts_as_use_after_a_kill(own_daemon):
+    daemon = own_daemon()
+    volume = Volume(daemon.api, size_mb=16, ttl_s=3600)
+    daemon.api.create(volume="chat").delete()
+    expires_at = volume.get()["expires_at"]
+    daemon.restart(signal.SIGKILL)
+    assert volume.get()["expires_at"] == expires_at
+
+
 def test_the_verbs_and_a_backup(api, daemon, scratch):
     hutch = Hutch(Path(tempfile.mkdtemp(dir=scratch)), HUTCH_STATE_DIR=daemon.state)
     for name in ["idle", "used"]:

@@ -70,7 +70,8 @@ static void on_permitted(void *context, const struct error *err)
     struct error failure;
     if (err || store_delete_volume(volume->core->store, volume->id, &failure) < 0) {
         volume->phase = VOLUME_READY;
-        volume->next_expiry_ms = clock_wall_ms() + EXPIRY_RETRY_MS;
+        if (removal->why == VOLUME_EXPIRED)
+            volume->next_expiry_ms = clock_wall_ms() + EXPIRY_RETRY_MS;
         finish(removal, err ? err : &failure);
         return;
     }

@@ -1,5 +1,6 @@
 /* The time for which one session has a volume: from before its start until after its stop. */
 #include "../sessions/transitions.h"
+#include "hutch/base/log.h"
 #include "hutch/base/memory.h"
 #include "volumes.h"
 
@@ -89,6 +90,11 @@ static void on_released(void *context, const struct error *err)
     volume->is_attached = false;
     volume->session = NULL;
     volume_touch(volume);
+    /* Before the session's row: its hold may have been longer than ttl_s, which would then be over
+     * as soon as a killed daemon came back. */
+    struct error failure;
+    if (volume->phase == VOLUME_READY && volume_save(volume, &failure) < 0)
+        log_failure(&failure);
     volume_release(volume);
     finish(step, err);
 }
