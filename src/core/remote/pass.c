@@ -154,11 +154,19 @@ bool remote_needs_helper(const struct session *helper)
     return remote_is_helper(helper) && helper->volume->session && !helper->core->gates.closed;
 }
 
-static void on_unconfigured(void *context)
+static void on_refused(void *context)
 {
-    struct error err;
-    (void)error_refuse(&err, ERROR_UNSUPPORTED, "S3 is no longer configured");
-    finish(context, &err);
+    finish(context, NULL);
+}
+
+/* Calls may still be waiting their turn when a volume is deleted by force. */
+static int check_possible(const struct volume *volume, struct error *err)
+{
+    if (volume->phase == VOLUME_GONE)
+        return volume_check_alive(volume, err);
+    return volume->core->remotes.config
+               ? 0
+               : error_refuse(err, ERROR_UNSUPPORTED, "S3 is no longer configured");
 }
 
 void pass_start(struct volume *volume, enum mirror_goal goal,
@@ -166,8 +174,8 @@ void pass_start(struct volume *volume, enum mirror_goal goal,
 {
     struct pass *pass = memory_alloc(sizeof(*pass));
     *pass = (struct pass){volume_hold(volume), .on_done = on_done, .context = context};
-    if (!volume->core->remotes.config) {
-        work_defer(volume->core->loop, on_unconfigured, pass);
+    if (check_possible(volume, &pass->result.problem) < 0) {
+        work_defer(volume->core->loop, on_refused, pass);
         return;
     }
     char endpoint[TARGET_TEXT_SIZE];

@@ -74,6 +74,8 @@ static int judge(const struct waiter *waiter, const struct pass_result *result, 
                    : error_wrap(err, -1, "the volume \"%s\" could not be copied in", name);
     if (result->is_sent && (result->is_fetched || waiter->cause != FOR_REQUEST))
         return 0;
+    if (waiter->volume->phase == VOLUME_GONE)
+        return volume_check_alive(waiter->volume, err);
     if (waiter->cause == FOR_DROP || waiter->cause == FOR_PURGE)
         return error_hint(err, error_wrap(err, -1, "the volume \"%s\" was not deleted", name),
                           "force=true deletes this host's copy, and loses what S3 lacks.");

@@ -18,7 +18,8 @@ static int prepare_rclone(struct mirror *mirror, struct wire_reader *fields, str
 {
     static const char *const secret_names[] = {
         "RCLONE_S3_ACCESS_KEY_ID", "RCLONE_S3_SECRET_ACCESS_KEY", "RCLONE_S3_SESSION_TOKEN"};
-    (void)setenv("RCLONE_S3_ENDPOINT", wire_get_string(fields), true);
+    mirror->endpoint = wire_get_string(fields);
+    (void)setenv("RCLONE_S3_ENDPOINT", mirror->endpoint, true);
     (void)setenv("RCLONE_S3_REGION", wire_get_string(fields), true);
     const char *ca = wire_get_string(fields);
     for (size_t i = 0; i < COUNT_OF(secret_names); i++) {

@@ -77,6 +77,8 @@ struct mirror {
     int root_fd;
     int state_fd;
     uint64_t size_bytes;
+    uint64_t claimed_bytes; /* Of those, by the files that go to S3. */
+    const char *endpoint;
     const char *place;
     const char *secrets[3];
     uint32_t timeout_s;
@@ -133,6 +135,10 @@ void mirror_forget_base(struct mirror *mirror);
 /* The directories that every volume has, which are neither sent nor changed. */
 bool mirror_is_fixed(const char *path);
 int mirror_scan(struct mirror *mirror, struct error *err);
+/* Counts more bytes of a file towards what S3 may hold. If they do not fit, it notes that. */
+bool mirror_claim(struct mirror *mirror, const char *path, uint64_t size_bytes);
+/* Takes the version of MIRROR_MARKER. */
+void mirror_set_marker(struct mirror *mirror, struct version version);
 /* Lists S3, and settles all that is the same on both sides. */
 int mirror_list(struct mirror *mirror, struct error *err);
 /* Whether a directory here is in the way of a file at that path, or something else of its parents.

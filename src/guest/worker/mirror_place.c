@@ -67,13 +67,30 @@ static int open_parent(const struct mirror *mirror, const char *path)
     return fd_open_beneath(mirror->root_fd, parent, O_PATH | O_DIRECTORY);
 }
 
+/* The removal of one hard link moves the stamp of the others. */
+static bool has_same_bytes(int dir_fd, const struct object *object, const struct stat *status)
+{
+    if (!object->is_file || !S_ISREG(status->st_mode) ||
+        (uint64_t)status->st_size != object->size_here)
+        return false;
+    const char *name = last_part(object->path);
+    struct version version;
+    struct stat after;
+    auto_close int fd = fd_open(dir_fd, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK, 0);
+    return fd >= 0 && version_of_file(fd, object->size_here, -1, &version) == 0 &&
+           version_equal(&version, &object->here) &&
+           fstatat(dir_fd, name, &after, AT_SYMLINK_NOFOLLOW) == 0 &&
+           mirror_stamp(&after) == mirror_stamp(status);
+}
+
 /* -ESTALE if it is not what the scan saw. */
 static int remove_unchanged(int dir_fd, const struct object *object, struct stat *status)
 {
     const char *name = last_part(object->path);
     if (fstatat(dir_fd, name, status, AT_SYMLINK_NOFOLLOW) < 0)
         return -errno;
-    if (!S_ISDIR(status->st_mode) && mirror_stamp(status) != object->stamp)
+    if (!S_ISDIR(status->st_mode) && mirror_stamp(status) != object->stamp &&
+        !has_same_bytes(dir_fd, object, status))
         return -ESTALE;
     return unlinkat(dir_fd, name, S_ISDIR(status->st_mode) ? AT_REMOVEDIR : 0) < 0 ? -errno : 0;
 }

@@ -16,13 +16,14 @@
 #include <string.h>
 #include <unistd.h>
 
-/* A file that changed this lately could change again under the same times. */
+/* A file that changed this shortly before a scan began, or since, could change again under the same
+ * times: they are coarse, and a store to a mapped page that is dirty already does not move them. */
 enum { SETTLING_MS = 20, MD5_DIGITS = 32 };
 
 struct scan {
     struct mirror *mirror;
     size_t count;
-    uint64_t size_bytes;
+    int64_t began_at_ms;
 };
 
 bool mirror_is_fixed(const char *path)
@@ -42,9 +43,21 @@ static void leave_out(struct mirror *mirror, const char *path, const char *reaso
     mirror_note(mirror, &mirror->lacks_there, &problem);
 }
 
-static int hash_file(struct object *object, const struct walk_item *item)
+bool mirror_claim(struct mirror *mirror, const char *path, uint64_t size_bytes)
 {
-    int64_t age_ms = clock_wall_ms() - item->status.st_ctim.tv_sec * 1000 -
+    if (size_bytes > mirror->size_bytes - mirror->claimed_bytes) {
+        leave_out(
+            mirror, path,
+            "with holes and hard links counted in full, the files are larger than the volume");
+        return false;
+    }
+    mirror->claimed_bytes += size_bytes;
+    return true;
+}
+
+static int hash_file(const struct scan *scan, struct object *object, const struct walk_item *item)
+{
+    int64_t age_ms = scan->began_at_ms - item->status.st_ctim.tv_sec * 1000 -
                      item->status.st_ctim.tv_nsec / 1000000;
     object->is_fresh = age_ms < SETTLING_MS;
     struct stat status;
@@ -67,21 +80,17 @@ static int scan_file(struct scan *scan, const struct walk_item *item, struct err
     object->type_here = S_IFREG;
     object->size_here = (uint64_t)item->status.st_size;
     object->stamp = mirror_stamp(&item->status);
-    if (object->size_here > mirror->size_bytes - scan->size_bytes) {
-        leave_out(
-            mirror, item->relative,
-            "with holes and hard links counted in full, the files are larger than the volume");
+    if (!mirror_claim(mirror, item->relative, object->size_here)) {
         /* So it passes for unchanged, and an older version stays in S3. */
         object->here = object->base_here;
         object->stamp = 0;
         return 0;
     }
-    scan->size_bytes += object->size_here;
     if (object->stamp == object->base_stamp) {
         object->here = object->base_here;
         return 0;
     }
-    int rc = hash_file(object, item);
+    int rc = hash_file(scan, object, item);
     return rc < 0 && rc != -ENOENT && rc != -ELOOP ? failure_describe(err, rc, "read", item->path)
                                                    : 0;
 }
@@ -139,10 +148,19 @@ int mirror_scan(struct mirror *mirror, struct error *err)
         object->type_here = 0;
         buffer_free(&object->text);
     }
+    mirror->claimed_bytes = 0;
+    struct scan scan = {mirror, .began_at_ms = clock_wall_ms()};
     /* Once a mapped page is written back, the next store to it moves the file's times again. */
     if (syncfs(mirror->state_fd) < 0)
         return error_set(err, -errno, "sync the volume");
-    return walk_tree(mirror->root, &(struct walk_options){on_item}, &(struct scan){mirror}, err);
+    return walk_tree(mirror->root, &(struct walk_options){on_item}, &scan, err);
+}
+
+/* A copy of the bucket has the same marker and may be older, so the base does not hold for it. */
+void mirror_set_marker(struct mirror *mirror, struct version version)
+{
+    auto_free char *text = memory_format("%s %s %s", mirror->endpoint, mirror->place, version.text);
+    mirror->marker = version_of_bytes(text, strlen(text));
 }
 
 /* A line is "MD5;SIZE;TIME;KEY". An object that another program sent in parts has no MD5. */
@@ -160,7 +178,7 @@ static void take_line(struct mirror *mirror, char *line)
     else
         (void)snprintf(version.text, sizeof(version.text), "%s %s", size, time);
     if (strcmp(key, MIRROR_MARKER) == 0)
-        mirror->marker = version;
+        mirror_set_marker(mirror, version);
     auto_free char *path = strncmp(key, MIRROR_FILES, strlen(MIRROR_FILES)) == 0
                                ? mirror_key_decode(key + strlen(MIRROR_FILES))
                                : NULL;
@@ -190,6 +208,20 @@ static int read_listing(struct mirror *mirror, struct error *err)
     return is_whole ? 0 : refuse_count("the volume's copy has", err);
 }
 
+/* Where a file's change outweighs its removal, its rights stay too: with no base they are new. */
+static void keep_rights(struct mirror *mirror, const struct object *file)
+{
+    enum step step = object_step(file);
+    bool survives =
+        (step == STEP_SEND && !file->there.text[0]) || (step == STEP_FETCH && !file->here.text[0]);
+    if (!survives || !file->base_there.text[0])
+        return;
+    auto_free char *key = attributes_key(file->path);
+    struct object *rights = map_get(&mirror->objects_by_key, key);
+    if (rights && object_step(rights) == (step == STEP_SEND ? STEP_REMOVE_HERE : STEP_REMOVE_THERE))
+        rights->base_here = rights->base_there = (struct version){0};
+}
+
 int mirror_list(struct mirror *mirror, struct error *err)
 {
     int rc = mirror_rclone(mirror, "list", NULL,
@@ -211,6 +243,9 @@ int mirror_list(struct mirror *mirror, struct error *err)
         if (object_step(object) == STEP_NONE)
             object_settle(object);
     }
+    for (size_t i = 0; i < mirror->objects.count; i++)
+        if (mirror->objects.at[i]->is_file)
+            keep_rights(mirror, mirror->objects.at[i]);
     return 0;
 }
 

@@ -50,17 +50,22 @@ static int stage_bytes(int stage_fd, const char *key, const void *data, size_t s
     return fd < 0 ? fd : fd_write_all(fd, data, size);
 }
 
-/* A file that has grown since the scan is cut there. Its stamp has moved, so it is sent again. */
-static int stage_file(const struct mirror *mirror, int stage_fd, struct object *object)
+/* Another file may have taken the name since the scan, and must not be cut at the old one's size.
+ */
+static int stage_file(struct mirror *mirror, int stage_fd, struct object *object)
 {
     struct stat status;
     auto_close int fd = fd_open_beneath(mirror->root_fd, object->path, O_RDONLY | O_NONBLOCK);
     if (fd < 0 || fstat(fd, &status) < 0 || !S_ISREG(status.st_mode))
         return fd < 0 ? fd : -ENOENT;
+    uint64_t size_bytes = (uint64_t)status.st_size;
+    if (size_bytes > object->size_here &&
+        !mirror_claim(mirror, object->path, size_bytes - object->size_here))
+        return 0;
     auto_close int copy_fd = create_staged(stage_fd, object->key);
     if (copy_fd < 0)
         return copy_fd;
-    int rc = version_of_file(fd, object->size_here, copy_fd, &object->sending);
+    int rc = version_of_file(fd, size_bytes, copy_fd, &object->sending);
     (void)futimens(copy_fd, (const struct timespec[]){status.st_mtim, status.st_mtim});
     return rc;
 }
@@ -127,7 +132,7 @@ static int send_marker(struct mirror *mirror, struct error *err)
     int rc = stage_bytes(stage_fd, MIRROR_MARKER, id, strlen(id));
     rc = rc < 0 ? error_set(err, rc, "stage the copy's id") : upload(mirror, err);
     if (rc == 0)
-        mirror->marker = version_of_bytes(id, strlen(id));
+        mirror_set_marker(mirror, version_of_bytes(id, strlen(id)));
     return rc;
 }
 

@@ -9,6 +9,7 @@ from command_line import Hutch
 from harness import BUILD
 from image_store import throwaway_store
 from minio import PROGRAM as MINIO_PROGRAM, Minio
+from s3_store import Store
 
 
 @pytest.fixture(scope="session")
@@ -53,3 +54,8 @@ def minio(scratch):
     finally:
         server.stop()
         shutil.rmtree(server.directory)
+
+
+@pytest.fixture
+def s3(minio, own_daemon):
+    return Store(minio, own_daemon)

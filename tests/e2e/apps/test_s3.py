@@ -7,54 +7,20 @@ import shutil
 import signal
 import subprocess
 import tempfile
-import urllib.parse
 from pathlib import Path
 
 import pytest
 
 from command_line import Hutch
 from harness import BUILD, Daemon, wait_for
+from s3_store import PLACE, TOP, sync
 
-TOP = "/mnt/user-data"
-PLACE = "/data/hutch/default/v"
 SYNC = """curl -sS -X POST http://127.0.0.1:9112/files/sync -H "Authorization: Bearer $(
     curl -sS http://127.0.0.1:9112/token | grep -oP '"token": ?"\\K[^"]+')" """
 # All that a copy is to keep.
 SURVEY = f"""cd {TOP}; export LC_ALL=C
     (find . -mindepth 2 -printf '%p %y %m %U %l\\0'; find . -type f -printf '%p %Ts\\0'
      find . -type f -exec md5sum -z {{}} +) | sort -z | od -c"""
-
-
-class Store:
-    def __init__(self, minio, own_daemon):
-        self.minio = minio
-        self.own_daemon = own_daemon
-        self.secret_path = minio.directory / "secret"
-        self.secret_path.write_text(minio.secret + "\r\n")
-        minio.make_bucket("data")
-
-    def config(self, **changes):
-        section = {"endpoint": self.minio.url, "bucket": "data", "prefix": "hutch",
-                   "key_id": self.minio.key_id, "secret_file": str(self.secret_path),
-                   "sync_interval_s": 3600, **changes}
-        return json.dumps({"s3": section})
-
-    def daemon(self, volume=None, **changes):
-        daemon = self.own_daemon(self.config(**changes))
-        daemon.api.call("PUT", "/v1/volumes/v", {"size_mb": 64, **(volume or {})}).ok()
-        return daemon
-
-    def read(self, path):
-        status, body = self.minio.call("GET", f"{PLACE}/files/{urllib.parse.quote(path)}")
-        return body if status == 200 else None
-
-    def keys(self):
-        return re.findall("<Key>(.*?)</Key>", self.minio.call("GET", "/data")[1].decode())
-
-
-@pytest.fixture
-def s3(minio, own_daemon):
-    return Store(minio, own_daemon)
 
 
 def work(daemon, script):
@@ -66,10 +32,6 @@ def work(daemon, script):
 
 def state(daemon):
     return daemon.api.call("GET", "/v1/volumes/v").ok()["s3"]
-
-
-def sync(daemon):
-    return daemon.api.call("POST", "/v1/volumes/v/sync")
 
 
 def put(daemon, path, data):
@@ -122,6 +84,17 @@ def test_changes_on_both_sides_are_both_kept(s3):
     assert work(second, show).split() == expected
     assert work(first, show).split() == expected
     assert metric(first, "conflicts_total") == 1
+
+
+def test_a_change_that_outweighs_a_removal_keeps_its_mode(s3):
+    first, second = s3.daemon(), s3.daemon()
+    work(first, "echo 0 | tee a b; chmod 700 a b")
+    session = first.api.create(volume="v", workdir=f"{TOP}/outputs")
+    session.sh("echo 1 > a; rm b")
+    work(second, "rm a; echo 2 > b")
+    session.delete()
+    for daemon in [first, second]:
+        assert work(daemon, "cat a b; stat -c %a a b").split() == ["1", "2", "700", "700"]
 
 
 def test_nothing_is_lost_when_the_store_and_the_daemon_die_in_mid_write(s3):
@@ -182,6 +155,24 @@ def test_an_emptied_bucket_is_filled_again_and_a_purge_empties_it(s3):
     assert daemon.api.call("GET", "/v1/volumes/v/files", path="uploads/a").data == b"1"
     daemon.api.call("DELETE", "/v1/volumes/v", purge=True).ok(204)
     assert s3.keys() == []
+
+
+def test_an_older_copy_in_another_place_removes_nothing(s3):
+    daemon = s3.daemon()
+    work(daemon, "echo 1 > edited")
+    for key in s3.keys():
+        s3.minio.call("PUT", f"/data/moved/{key}", s3.minio.call("GET", f"/data/{key}")[1])
+    work(daemon, "echo 2 | tee edited later")
+    daemon.config_path.write_text(s3.config(prefix="moved/hutch"))
+    daemon.reload()
+    assert work(daemon, "cat edited later edited.conflict-*").split() == ["2", "2", "1"]
+
+
+def test_hard_links_follow_changes_like_other_files(s3):
+    first, second = s3.daemon(), s3.daemon()
+    work(first, "echo 1 | tee a c; ln a b; ln c d")
+    work(second, "rm a b; echo 2 | tee c d")
+    assert work(first, "grep -r . | sort").split() == ["c:2", "d:2"]
 
 
 def test_a_restored_volume_sends_what_it_had_and_undoes_nothing(s3):
