@@ -232,6 +232,11 @@ def test_answers(world, daemon, session):
         "evilone.test", "one.test.evil.test", None]
 
 
+def test_a_name_under_home_arpa_is_like_any_other(api, daemon):
+    session = api.create(network={"allow": ["nas.home.arpa"]})
+    assert look_up(daemon, session, "nas.home.arpa", AAAA) == (0, None)
+
+
 def test_refused_look_ups_cannot_fill_the_log(daemon, session):
     for number in range(300):
         assert look_up(daemon, session, f"n{number}.test") == (NO_SUCH_NAME, None)

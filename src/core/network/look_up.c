@@ -13,8 +13,10 @@ enum { SAME_REFUSAL_MS = 1000 };
 
 static bool is_in_zone(const char *name, const char *zone)
 {
-    const char *dot = strrchr(name, '.');
-    return strcmp(dot ? dot + 1 : name, zone) == 0;
+    size_t size = strlen(name);
+    size_t tail = strlen(zone);
+    return size >= tail && strcmp(name + size - tail, zone) == 0 &&
+           (size == tail || name[size - tail - 1] == '.');
 }
 
 /* `name` is NULL if it is malformed. */
@@ -43,7 +45,8 @@ int gate_look_up(struct session *session, const char *name, struct in_addr *addr
         return refuse(session, NULL);
     /* Servers ask for their clients' names unbidden, and apt for _http._tcp.NAME. Neither is an
      * attempt to get out. */
-    if ((is_in_zone(host.name, "arpa") || host.name[0] == '_') && !address)
+    bool is_reverse = is_in_zone(host.name, "in-addr.arpa") || is_in_zone(host.name, "ip6.arpa");
+    if ((is_reverse || host.name[0] == '_') && !address)
         return -ENOENT;
     bool is_own = is_in_zone(host.name, "localhost") || strcmp(host.name, ETC_HOSTNAME) == 0;
     if (!is_own && !rules_allow_name(rules_of_session(session), host.name, RULES_ANY_PORT))
