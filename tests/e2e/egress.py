@@ -75,7 +75,8 @@ class Web(http.server.BaseHTTPRequestHandler):
             body = json.dumps({"path": self.path, "headers": dict(self.headers),
                                "at": self.connection.getsockname()[0].removeprefix("::ffff:"),
                                "from": self.client_address[1]}).encode()
-        self.begin(200, Content_Length=len(body))
+        twice = {"content_length": len(body)} if self.path == "/two-lengths" else {}
+        self.begin(200, Content_Length=len(body), **twice)
         self.wfile.write(b"" if self.command == "HEAD" else body)
 
     do_POST = do_HEAD = do_GET

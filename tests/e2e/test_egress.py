@@ -4,8 +4,11 @@ import concurrent.futures
 import contextlib
 import http.client
 import os
+import re
+import select
 import socket
 import time
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -15,10 +18,12 @@ from egress import (PROXY, CompanyProxy, Echo, Inside, Web, answer, client_hello
                     request, rest_of)
 from harness import wait_for
 from tools import Tool
-from world import LINK_LOCAL, OTHER_PUBLIC, PRIVATE, PUBLIC, PUBLIC_V6
+from world import LINK_LOCAL, OTHER_PUBLIC, PRIVATE, PUBLIC, PUBLIC_V6, libc
 
 TUNNELS = ["tunnel", "transparent"]
 WAYS = ["proxy", *TUNNELS]
+NO_ROUTE = "2600::9"
+SYS_PIDFD_GETFD = 438
 
 
 @pytest.fixture(scope="module")
@@ -72,6 +77,25 @@ def test_large_bodies_and_pipelined_requests_keep_their_bounds(net, way):
         made.sendall(request(base + "/1", "allowed.test") + request(base + "/2", "allowed.test"))
         made.shutdown(socket.SHUT_WR)
         assert rest_of(made).count(b"200 OK") == 2
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_requests_go_on_after_an_answer_that_cannot_be_parsed(net, way):
+    made, base = net.shared.reach(way, "allowed.test", net.web)
+    with made:
+        for path in ["/two-lengths", "/next", "/last"]:
+            assert fetch(made, base + path, "allowed.test")["path"] == path
+        made.sendall(request(base + "/unchecked", "other.test"))
+        with pytest.raises(ConnectionResetError):
+            made.recv(1)
+    assert "/unchecked" not in Web.seen
+
+
+def test_a_request_that_cannot_go_on_ends_its_connection(net):
+    with net.shared.connect(PROXY) as made:
+        fetch(made, f"http://allowed.test:{net.web}/two-lengths", "allowed.test")
+        made.sendall(request(f"http://other.test:{net.web}/", "other.test"))
+        assert rest_of(made) == b""
 
 
 @pytest.mark.parametrize("way", WAYS)
@@ -175,6 +199,25 @@ def test_the_next_address_is_tried(net):
     assert status == 502 and "Connection refused" in text
 
 
+@pytest.mark.parametrize("other", [NO_ROUTE, PRIVATE])
+def test_an_address_that_cannot_be_tried_does_not_hide_the_cause(net, world, other):
+    world.names["half.test"] = [PUBLIC, other]
+    inside = Inside(net.daemon, "half.test")
+    assert "Connection refused" in inside.refusal("half.test:1")[1]
+    assert inside.events("allowed")[0]["address"] == PUBLIC
+
+
+def test_a_slow_address_is_kept_if_no_other_can_be_tried(net, world):
+    world.names["half.test"] = [PUBLIC, NO_ROUTE]
+    inside = Inside(net.daemon, "half.test")
+    with socket.create_server((PUBLIC, 0), backlog=0) as server, \
+            socket.create_connection(server.getsockname()), \
+            inside.ask_for_tunnel(f"half.test:{server.getsockname()[1]}") as made:
+        assert not select.select([made], [], [], 2.8)[0], made.recv(1000)
+        server.accept()[0].close()
+        expect(made, b"HTTP/1.1 200 ")
+
+
 def test_the_daemon_is_out_of_reach_whatever_the_rules(net):
     inside = Inside(net.daemon, "*", "0.0.0.0/0", "::/0")
     for host in ["127.0.0.1", "127.9.9.9", "[::1]", "[::ffff:127.0.0.1]", "loopback.test", PUBLIC,
@@ -206,6 +249,7 @@ def test_a_tls_name_must_agree(net, way, record_bytes):
     ("Host : other.test\r\n\r\n", 400),
     ("Host: allowed.test\r\n .evil.test\r\n\r\n", 400),
     ("Content-Length: 1\r\nTransfer-Encoding: chunked\r\n\r\n", 400),
+    ("Transfer-Encoding: chunked\r\nTransfer-Encoding: identity\r\n\r\n0\r\n\r\n", 400),
     ("A: " + "a" * 70000 + "\r\n\r\n", 400),
 ], ids=lambda value: str(value)[:30])
 def test_a_later_request_is_checked_too(net, way, rest, status):
@@ -215,6 +259,15 @@ def test_a_later_request_is_checked_too(net, way, rest, status):
         made.sendall(f"GET {base}/smuggled HTTP/1.1\r\n{rest}".encode())
         assert answer(made)[0] == status
     assert "/smuggled" not in Web.seen
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_chunks_need_http_1_1(net, way):
+    made, base = net.shared.reach(way, "allowed.test", net.web)
+    with made:
+        made.sendall(f"POST {base}/ HTTP/1.0\r\nHost: allowed.test\r\nConnection: keep-alive\r\n"
+                     "Transfer-Encoding: chunked\r\n\r\n0\r\n\r\n".encode())
+        assert answer(made)[0] == 400
 
 
 def test_a_request_in_pieces_or_for_a_url_is_checked(net):
@@ -299,6 +352,40 @@ def test_connections_are_bounded_for_one_and_for_all(net):
             assert other.refusal(f"{PUBLIC}:{net.echo}")[0] == 503
 
 
+def test_a_connection_past_the_limit_is_reported_by_its_name(net):
+    inside = Inside(net.daemon, "allowed.test")
+    with configured(net.daemon, "egress: {max_session_connections: 1}"), \
+            inside.tunnel("allowed.test", net.echo), pytest.raises(ConnectionResetError):
+        inside.transparent("allowed.test", net.echo).recv(1)
+    [event] = inside.events("denied")
+    assert (event["destination"], event["reason"]) == (f"allowed.test:{net.echo}", "too_many")
+
+
+def test_a_socket_that_outlives_its_connection_is_not_watched(net):
+    """A program that looks into the daemon's descriptors holds each for a moment."""
+    inside = Inside(net.daemon, "allowed.test")
+    proc = Path(f"/proc/{net.daemon.pid}")
+
+    def watched():
+        found = set()
+        for path in (proc / "fdinfo").iterdir():
+            with contextlib.suppress(FileNotFoundError):
+                found.update(re.findall(r"^tfd: *(\d+) .* ino:(\w+)", path.read_text(), re.M))
+        return found
+
+    with socket.create_server((PUBLIC, 0)) as server, contextlib.ExitStack() as stack:
+        stack.enter_context(inside.tunnel("allowed.test", server.getsockname()[1]))
+        peer = stack.enter_context(server.accept()[0]).getpeername()
+        [inode] = [int(row[9]) for row in map(str.split, (proc / "net/tcp").open())
+                   if row[1].endswith(f":{peer[1]:04X}") and row[3] == "01"]
+        [entry] = wait_for(lambda: [e for e in watched() if int(e[1], 16) == inode], "the socket")
+        daemon = os.pidfd_open(net.daemon.pid)
+        stack.callback(os.close, daemon)
+        stack.enter_context(open(libc.syscall(SYS_PIDFD_GETFD, daemon, int(entry[0]), 0)))
+        inside.allow("other.test")
+        assert entry not in watched()
+
+
 def test_a_reader_that_stalls_holds_up_the_sender_alone(net):
     before_kb = net.daemon.memory_kb()
     with net.shared.tunnel("allowed.test", net.echo) as made:
@@ -361,6 +448,18 @@ def test_an_upstream_proxy_is_given_addresses_or_names(net, world, company):
         net.shared.tunnel("allowed.test", net.echo).close()
     assert CompanyProxy.asked == [f"CONNECT {host}:{net.echo}" for host in [PUBLIC, "allowed.test"]]
     assert "allowed.test" not in world.queries
+
+
+def test_bytes_that_come_with_an_upstream_proxys_answer_are_counted(net):
+    inside = Inside(net.daemon, PUBLIC)
+    with socket.create_server((PRIVATE, 0)) as server, configured(
+            net.daemon,
+            f"egress: {{upstream_proxy: {{url: 'http://{PRIVATE}:{server.getsockname()[1]}'}}}}"):
+        with inside.connect((PUBLIC, 22)) as made, server.accept()[0] as proxy:
+            assert proxy.recv(1000).startswith(b"CONNECT ")
+            proxy.sendall(b"HTTP/1.1 200 OK\r\n\r\nhello\n")
+            expect(made, b"hello\n")
+    assert inside.events("allowed")[0]["received_bytes"] == 6
 
 
 def test_an_upstream_proxy_cannot_quote_the_credentials(net, company):

@@ -80,28 +80,48 @@ static void give_up(struct flow *flow, int cause)
     flow_refuse(flow, cause == -ETIMEDOUT ? OUTCOME_TIMEOUT : OUTCOME_UNREACHABLE, detail);
 }
 
-/* `cause` is why the last attempt failed, or 0 if there was none. */
-static void try_next(struct flow *flow, int cause)
+/* Why no candidate could be tried. */
+struct obstacle {
+    enum outcome denial;
+    int cause;
+};
+
+/* Starts on the next candidate that can be tried, in place of the attempt under way. */
+static bool start_next(struct flow *flow, struct obstacle *obstacle)
 {
     struct leg *leg = &flow->leg;
     uint16_t port = leg->upstream ? upstream_place(leg->upstream).port : leg->target.port;
-    enum outcome denial = OUTCOME_CLOSED;
-    flow_close_end(&flow->outer, false);
+    const struct address attempted = leg->address;
     while (leg->tried < leg->candidates.count) {
         struct address address = leg->candidates.items[leg->tried++];
-        denial = leg->upstream ? OUTCOME_CLOSED : choose(flow, address);
-        if (denial)
+        obstacle->denial = leg->upstream ? OUTCOME_CLOSED : choose(flow, address);
+        if (obstacle->denial)
             continue;
-        cause = flow->outer.fd = open_socket(address, port);
-        if (flow->outer.fd >= 0) {
+        int fd = open_socket(address, port);
+        if (fd >= 0) {
+            flow_close_end(&flow->outer, false);
+            flow->outer.fd = fd;
             flow_enter(flow, FLOW_CONNECTING);
-            return;
+            return true;
         }
+        obstacle->cause = fd;
     }
-    if (cause < 0)
-        give_up(flow, cause);
+    if (flow->outer.fd >= 0)
+        leg->address = attempted;
+    return false;
+}
+
+/* `cause` is why the last attempt failed, or 0 if there was none. It says more than that another
+ * address has no route. */
+static void try_next(struct flow *flow, int cause)
+{
+    struct obstacle obstacle = {0};
+    if (start_next(flow, &obstacle))
+        return;
+    if (cause < 0 || obstacle.cause < 0)
+        give_up(flow, cause < 0 ? cause : obstacle.cause);
     else
-        flow_refuse(flow, denial, NULL);
+        flow_refuse(flow, obstacle.denial, NULL);
 }
 
 static void try_all(struct flow *flow, const struct addresses *found)
@@ -175,8 +195,7 @@ static void on_target_found(void *context, const struct addresses *found)
     flow_advance(flow);
 }
 
-/* False for a stand-in that stands for nothing. */
-static bool restore_name(const struct session *session, struct host *host)
+bool dial_restore_name(const struct session *session, struct host *host)
 {
     union socket_address socket;
     (void)address_to_socket(host->address, 0, &socket);
@@ -191,7 +210,7 @@ void dial_start(struct flow *flow, const struct target *target, bool is_tunnel)
     struct leg *leg = &flow->leg;
     struct host *host = &leg->target.host;
     *leg = (struct leg){*target, .is_tunnel = is_tunnel, .started_ms = outlet_now_ms(flow->outlet)};
-    if (!restore_name(flow->outlet->session, host) || !dial_is_allowed(flow)) {
+    if (!dial_restore_name(flow->outlet->session, host) || !dial_is_allowed(flow)) {
         bool is_special =
             !host->name[0] &&
             !address_range_is_public((struct address_range){host->address, ADDRESS_BITS});
@@ -242,6 +261,7 @@ static void read_greeting(struct flow *flow)
     char detail[32] = "its answer is not HTTP";
     if (answer.phase == FRAMING_WHOLE && answer.parser.status_code / 100 == 2) {
         buffer_consume(in, size);
+        flow->leg.received_bytes += in->size;
         flow_enter(flow, FLOW_OPEN);
         return;
     }
@@ -275,7 +295,7 @@ void dial_on_tick(struct flow *flow)
     if (outlet_now_ms(flow->outlet) - flow->since_ms < (has_another ? ATTEMPT_MS : STEP_MS))
         return;
     if (has_another)
-        try_next(flow, -ETIMEDOUT);
+        (void)start_next(flow, &(struct obstacle){0});
     else
         flow_refuse(flow, OUTCOME_TIMEOUT, NULL);
 }

@@ -7,6 +7,9 @@
 /* The flow has no leg. A session's stand-in address is taken for its name. */
 void dial_start(struct flow *flow, const struct target *target, bool is_tunnel);
 
+/* Turns a stand-in address into its name. False for one that stands for nothing. */
+bool dial_restore_name(const struct session *session, struct host *host);
+
 /* For a flow that is connecting or greeting. */
 void dial_on_ready(struct flow *flow);
 /* Ends an attempt that has taken too long. */

@@ -19,6 +19,8 @@ void flow_close_end(struct end *end, bool reset)
     if (end->fd >= 0)
         (void)setsockopt(end->fd, SOL_SOCKET, SO_LINGER, &(struct linger){reset, 0},
                          sizeof(struct linger));
+    /* Closing leaves it in the set while anything else holds it, as a reader of /proc does. */
+    (void)outlet_watch(end->flow->outlet, end, 0);
     fd_close(&end->fd);
     end->watched = 0;
 }
@@ -267,6 +269,7 @@ void flow_accept(struct outlet *outlet, enum gate_door door, int fd)
     if (!is_admitted) {
         /* There is no room to wait for its request either. */
         flow->leg = (struct leg){target, .started_ms = flow->since_ms};
+        (void)dial_restore_name(outlet->session, &flow->leg.target.host);
         flow_refuse(flow, OUTCOME_TOO_MANY, NULL);
         flow->up.phase = STREAM_SHUT;
     } else if (door == GATE_TRANSPARENT) {

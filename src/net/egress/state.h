@@ -88,7 +88,8 @@ enum talk { TALK_UNKNOWN, TALK_HELLO, TALK_HEAD, TALK_BODY, TALK_OPAQUE };
 enum reply {
     REPLY_NONE, /* No request is unanswered. */
     REPLY_DUE,
-    REPLY_LAST, /* All until the leg closes belongs to it. */
+    REPLY_LAST,     /* All until the leg closes belongs to it. */
+    REPLY_UNFRAMED, /* One could not be parsed, so none is waited for and none leaves HTTP. */
 };
 
 enum stream_phase { STREAM_FLOWING, STREAM_DRAINING, STREAM_SHUT, STREAM_BROKEN };

@@ -81,6 +81,9 @@ static const char *read_head(struct flow *flow, size_t size, struct head *head)
     if (framing_feed(framing, flow->up.in.data, size) != size || framing->phase == FRAMING_BROKEN ||
         framing->phase == FRAMING_HEAD)
         return "is not well-formed HTTP/1";
+    /* Some servers take such a request to have no body, and its chunks for the next request. */
+    if (framing->parser.flags & F_CHUNKED && !framing->parser.http_minor)
+        return "has chunks, which HTTP/1.0 does not have";
     const char *fault = head_parse(flow->up.in.data, size, head);
     if (!fault && !is_tunnel(flow) && !head->has_target)
         return "needs a whole URL, as for any proxy";
@@ -89,13 +92,17 @@ static const char *read_head(struct flow *flow, size_t size, struct head *head)
     return fault;
 }
 
-static void choose_leg(struct flow *flow, const struct target *target, bool for_tunnel)
+/* False if the leg must change and cannot, since its last answer may not have ended. */
+static bool choose_leg(struct flow *flow, const struct target *target, bool for_tunnel)
 {
     const struct target *present = &flow->leg.target;
     if (!for_tunnel && present->port == target->port && host_equal(&present->host, &target->host))
-        return;
+        return true;
+    if (flow->reply == REPLY_UNFRAMED)
+        return false;
     flow_end_leg(flow, OUTCOME_CLOSED);
     dial_start(flow, target, for_tunnel);
+    return true;
 }
 
 static void send_request(struct flow *flow, const struct head *head, size_t size)
@@ -117,7 +124,7 @@ static void send_request(struct flow *flow, const struct head *head, size_t size
     }
     framing_begin(&flow->down.framing,
                   method == HTTP_HEAD ? FRAMING_RESPONSE_TO_HEAD : FRAMING_RESPONSE);
-    flow->reply = REPLY_DUE;
+    flow->reply = flow->reply == REPLY_UNFRAMED ? REPLY_UNFRAMED : REPLY_DUE;
     flow->talk = flow->up.framing.phase == FRAMING_WHOLE ? TALK_HEAD : TALK_BODY;
 }
 
@@ -134,20 +141,29 @@ static void take_request(struct flow *flow, const struct head *head, size_t size
         flow_refuse(flow, OUTCOME_OTHER_NAME, NULL);
         return;
     }
-    if (!is_tunnel(flow))
-        choose_leg(flow, &target, is_connect);
-    if (is_connect)
+    if (!is_tunnel(flow) && !choose_leg(flow, &target, is_connect))
+        flow->reply = REPLY_LAST;
+    else if (is_connect)
         buffer_consume(&flow->up.in, size);
     else if (flow->leg.target.port)
         send_request(flow, head, size);
+}
+
+/* The server is told that no more comes, so that it closes and the session does not wait. */
+static void drop_requests(struct flow *flow)
+{
+    struct buffer *in = &flow->up.in;
+    if (strspn(in->data, "\r\n") < in->size)
+        (void)shutdown(flow->outer.fd, SHUT_WR);
+    buffer_free(in);
 }
 
 static bool judge_head(struct flow *flow)
 {
     struct buffer *in = &flow->up.in;
     if (flow->reply == REPLY_LAST)
-        buffer_free(in);
-    if (flow->reply != REPLY_NONE)
+        drop_requests(flow);
+    if (flow->reply == REPLY_DUE || flow->reply == REPLY_LAST)
         return false;
     size_t size = head_measure(in->data, in->size);
     if (!size && in->size < OPENING_MAX_BYTES)
@@ -208,7 +224,8 @@ static void note_reply_progress(struct flow *flow)
     if (framing->phase < FRAMING_WHOLE)
         return;
     if (framing->phase == FRAMING_BROKEN) {
-        flow->reply = REPLY_LAST;
+        /* An upstream proxy's next answer could be a 407, which would go by unseen. */
+        flow->reply = dial_sends_urls(flow) ? REPLY_LAST : REPLY_UNFRAMED;
     } else if (status == HTTP_STATUS_SWITCHING_PROTOCOLS) {
         flow->reply = REPLY_LAST;
         flow->talk = flow->up.framing.parser.upgrade ? TALK_OPAQUE : flow->talk;
@@ -249,7 +266,7 @@ uint64_t talk_opaque_bytes(const struct flow *flow, const struct stream *stream)
     if (stream == &flow->up ? flow->talk == TALK_BODY : flow->reply == REPLY_DUE)
         return stream->framing.opaque_bytes;
     bool is_opaque = stream == &flow->up ? flow->talk == TALK_OPAQUE
-                                         : flow->reply == REPLY_LAST || is_tunnel(flow);
+                                         : flow->reply != REPLY_NONE || is_tunnel(flow);
     return is_opaque ? UINT64_MAX : 0;
 }
 
