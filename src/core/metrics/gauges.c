@@ -109,8 +109,7 @@ struct buffer metrics_render(struct core *core)
     put_capacity(&out, core);
     put_sessions(&out, core);
     put_audit(&out, core->audit);
-    if (core->remotes.config)
-        put_s3(&out, core);
+    put_s3(&out, core);
     series_render(core, &out);
     return out;
 }
