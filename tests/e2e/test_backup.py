@@ -19,7 +19,7 @@ import pytest
 from audit import events
 from callers import Tenant, is_known, with_token
 from command_line import Hutch
-from conftest import finish
+from fixtures import finish
 from harness import Client, Daemon, Session, wait_for
 from test_snapshots import DESCRIBE, TREE, WRITER, files, ids
 from web import Link, Way

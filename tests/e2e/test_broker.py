@@ -20,7 +20,7 @@ from audit import events
 from callers import with_key
 from certificates import SERVER, Certificate
 from command_line import Hutch
-from conftest import finish
+from fixtures import finish
 from harness import BUILD, PATIENCE, ROOT, SANITIZED, Daemon, wait_for
 from upstreams import BROKER, Server, configuration, memory_of, places_with
 

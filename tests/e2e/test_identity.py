@@ -22,7 +22,7 @@ from jwt.utils import base64url_encode
 import web
 from callers import is_known, status_for, with_token
 from certificates import SERVER, Certificate
-from conftest import finish
+from fixtures import finish
 from harness import Client, Daemon, Reply, Session, wait_for
 from test_attach import Attachment
 from test_processes import Process

@@ -16,7 +16,7 @@ import pytest
 from audit import events
 from callers import Tenant, with_token
 from command_line import Hutch
-from conftest import finish
+from fixtures import finish
 from harness import Daemon, Session, wait_for
 from skills import document, listed, pinned, put, tar, write
 

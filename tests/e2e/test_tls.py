@@ -18,7 +18,7 @@ import test_http
 import web
 from certificates import CLIENT, SERVER, Certificate, TlsClient, TlsDaemon
 from command_line import Hutch
-from conftest import finish
+from fixtures import finish
 from harness import PATIENCE, Client, wait_for
 from test_http import MIB, Wire
 from test_startup import attempt

@@ -12,7 +12,7 @@ import images
 import leftovers
 from callers import Tenant
 from command_line import Hutch
-from conftest import finish
+from fixtures import finish
 from harness import Daemon, Session, wait_for
 from web import Link
 

@@ -1,0 +1,106 @@
+"""The daemons that tests run against."""
+
+import contextlib
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+import contract
+import images
+import leftovers
+from harness import Daemon, Session, reply_checks, wait_for
+from world import World, new_network
+
+reply_checks.append(contract.check_reply)
+
+
+def finish(daemon):
+    daemon.down()
+    assert leftovers.cgroups(daemon) == []
+    assert leftovers.loop_devices(daemon.directory) == []
+    for directory in ["disks", "origins", "drafts"]:
+        assert os.listdir(daemon.state / directory) == []
+
+
+@pytest.fixture(scope="session", autouse=True)
+def scratch():
+    """A 0700 directory for all daemons. Its end proves that the suite left nothing behind."""
+    if os.geteuid() != 0:
+        pytest.exit("The end-to-end tests need root: run `sudo make test`.", 1)
+    leftovers.adopt_orphans()
+    mounts = leftovers.mounts()
+    # /tmp is often a tmpfs, which cannot hold a state directory on every supported kernel.
+    directory = Path(tempfile.mkdtemp(prefix="hutch-test-", dir="/var/tmp"))
+    yield directory
+    attached = leftovers.loop_devices(directory)
+    shutil.rmtree(directory)
+    assert attached == []
+    assert leftovers.mounts() == mounts
+    assert leftovers.children(os.getpid()) == {}
+    leftovers.reap_orphans()
+
+
+@pytest.fixture(scope="session")
+def daemon(scratch):
+    """The daemon that most tests share."""
+    shared = Daemon(tempfile.mkdtemp(dir=scratch)).start()
+    descriptors = shared.descriptors()
+    yield shared
+    try:
+        assert shared.running, shared.log
+        assert shared.api.call("GET", "/v1/sessions").ok()["sessions"] == []
+        wait_for(lambda: shared.descriptors() == descriptors, "the daemon's descriptors to close")
+        wait_for(lambda: not leftovers.session_cgroups(shared), "the sessions' cgroups to go")
+    finally:
+        finish(shared)
+
+
+@pytest.fixture
+def api(daemon):
+    """A client of the shared daemon. It deletes the test's sessions, snapshots and volumes."""
+    yield daemon.api
+    for record in daemon.api.call("GET", "/v1/sessions", limit=1000, tenant="*").ok()["sessions"]:
+        Session(daemon.api, record["id"]).delete()
+    for record in daemon.api.call("GET", "/v1/snapshots", limit=1000, tenant="*").ok()["snapshots"]:
+        daemon.api.call("DELETE", f"/v1/snapshots/{record['id']}").ok(204)
+    for record in daemon.api.call("GET", "/v1/volumes", limit=1000, tenant="*").ok()["volumes"]:
+        daemon.api.call("DELETE", f"/v1/volumes/{record['id']}").ok(204)
+
+
+@pytest.fixture
+def store(daemon, api):
+    """The same, and its images are deleted too."""
+    yield api
+    images.delete_all(api)
+    assert images.trees(daemon) == []
+
+
+@pytest.fixture
+def session(api):
+    return api.create()
+
+
+@pytest.fixture
+def own_daemon(scratch):
+    """Starts daemons that the test may configure, stop or kill."""
+    daemons = []
+
+    def start(config=None):
+        daemons.append(Daemon(tempfile.mkdtemp(dir=scratch), config))
+        return daemons[-1].start()
+
+    yield start
+    for started in daemons:
+        finish(started)
+
+
+@pytest.fixture(scope="module")
+def world(scratch):
+    """A network of the module's own, with its servers and daemons."""
+    with new_network(), contextlib.closing(World(scratch)) as made:
+        yield made
+        for started in made.daemons:
+            finish(started)
