@@ -35,7 +35,7 @@ endif
 DAEMON_LIBS := -luv -lmicrohttpd -ljansson -lseccomp -lcap -lsqlite3 -lyaml -lgnutls -lwslay \
 	-l:libhttp_parser.a -lm
 # As a shared library, libarchive and all that it needs would slow the start of every verb.
-CLI_LIBS := -lcurl -ljansson -lwslay -lgnutls -l:libarchive.a -l:libyaml.a -lz -lnettle
+CLI_LIBS := -lcurl -ljansson -lwslay -lgnutls -l:libarchive.a -lyaml -lz -lnettle
 WORKER_LIBS := -ljansson -lpcre2-8 -l:libvterm.a -larchive -lz -lbz2 -llzma -lzstd -lnettle -lm
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(addsuffix /*.c,$(1))))
