@@ -118,7 +118,7 @@ def test_the_unit_allows_a_session_its_network(api):
 
 def test_the_unit_allows_a_backup(work):
     counts = shell("hutch --json backup /opt/b.tar && rm /opt/b.tar")
-    assert json.loads(counts) == {"sessions": 1, "snapshots": 0}
+    assert json.loads(counts) == {"sessions": 1, "snapshots": 0, "images": 0, "volumes": 0}
     work.assert_whole()
 
 
