@@ -25,7 +25,7 @@ static const int handled_signals[] = {SIGHUP, SIGINT, SIGTERM, SIGPWR};
 
 struct daemon {
     uv_loop_t loop;
-    struct rest rest;
+    struct api api;
     struct http_server *servers[2];
     struct broker *broker;
     uv_signal_t signals[COUNT_OF(handled_signals)];
@@ -49,10 +49,10 @@ static void apply_config(struct daemon *daemon, const json_t *config)
     const json_t *warnings = fields_get(config, CONFIG_WARNINGS_KEY);
     for (size_t i = 0; i < json_array_size(warnings); i++)
         log_warning("%s", json_string_value(json_array_get(warnings, i)));
-    json_decref(daemon->rest.allowed_origins);
-    daemon->rest.allowed_origins = json_incref(fields_get(config, "allowed_origins"));
-    free(daemon->rest.link_origin);
-    daemon->rest.link_origin = memory_strdup(fields_string(config, "link_origin", NULL));
+    json_decref(daemon->api.allowed_origins);
+    daemon->api.allowed_origins = json_incref(fields_get(config, "allowed_origins"));
+    free(daemon->api.link_origin);
+    daemon->api.link_origin = memory_strdup(fields_string(config, "link_origin", NULL));
 }
 
 static void renew_tls(struct daemon *daemon, const json_t *config, json_t *needs_restart)
@@ -96,11 +96,11 @@ static json_t *adopt_config(struct daemon *daemon, const json_t *config)
     }
     json_t *reply = json_pack("{so sO}", "needs_restart", keys, "warnings",
                               fields_get(config, CONFIG_WARNINGS_KEY));
-    core_configure(daemon->rest.core, config);
+    core_configure(daemon->api.core, config);
     log_info("the configuration is reloaded");
     apply_config(daemon, config);
     egress_configure(daemon->egress, config);
-    core_announce_reload(daemon->rest.core);
+    core_announce_reload(daemon->api.core);
     return reply;
 }
 
@@ -135,14 +135,14 @@ static void on_reloaded(void *context, int config_fd, const struct error *err)
         return;
     }
     reload->config = config_load(reload->config_fd);
-    skill_reload(reload->daemon->rest.core, reload->config_fd, on_skills_reloaded, reload);
+    skill_reload(reload->daemon->api.core, reload->config_fd, on_skills_reloaded, reload);
 }
 
 static void start_reload(void *context, struct json_callback callback)
 {
     struct reload *reload = memory_alloc(sizeof(*reload));
     *reload = (struct reload){context, callback};
-    core_reload(reload->daemon->rest.core, on_reloaded, reload);
+    core_reload(reload->daemon->api.core, on_reloaded, reload);
 }
 
 /* With these gone, the loop ends when the last answer has left. */
@@ -172,7 +172,7 @@ static void on_signal(uv_signal_t *handle, int number)
     enum core_farewell farewell = number == SIGTERM  ? CORE_KEEP_SESSIONS
                                   : number == SIGINT ? CORE_STOP_SESSIONS
                                                      : CORE_HOST_GOES_DOWN;
-    core_wind_down(daemon->rest.core, farewell, close_handles, daemon);
+    core_wind_down(daemon->api.core, farewell, close_handles, daemon);
 }
 
 static void on_launcher_lost(void *context)
@@ -216,6 +216,11 @@ static void watch_signals(struct daemon *daemon)
     mask_signals(SIG_UNBLOCK);
 }
 
+static void on_request(void *context, struct http_request *request)
+{
+    rest_on_request(context, request);
+}
+
 static int open_daemon(struct daemon *daemon, const struct serve_options *options,
                        struct error *err)
 {
@@ -224,9 +229,9 @@ static int open_daemon(struct daemon *daemon, const struct serve_options *option
         return error_set(err, rc, "make the event loop");
     auto_close int config_fd = options->settings->config_fd;
     daemon->config = config_load(config_fd);
-    daemon->rest = (struct rest){&daemon->loop, .on_shutdown = close_handles, .context = daemon};
-    daemon->rest.on_reload = start_reload;
-    daemon->rest.port = (unsigned)strtoul(strrchr(options->address, ':') + 1, NULL, 10);
+    daemon->api = (struct api){&daemon->loop, .on_shutdown = close_handles, .context = daemon};
+    daemon->api.on_reload = start_reload;
+    daemon->api.port = (unsigned)strtoul(strrchr(options->address, ':') + 1, NULL, 10);
     apply_config(daemon, daemon->config);
     struct core_options core = {
         .loop = &daemon->loop,
@@ -238,28 +243,28 @@ static int open_daemon(struct daemon *daemon, const struct serve_options *option
         .on_launcher_lost = on_launcher_lost,
         .context = daemon,
     };
-    rc = core_open(&core, &daemon->rest.core, err);
+    rc = core_open(&core, &daemon->api.core, err);
     explicit_bzero(options->admin_key, strlen(options->admin_key));
     if (rc == 0)
-        gate_add_server(daemon->rest.core, &dns_server);
+        gate_add_server(daemon->api.core, &dns_server);
     if (rc == 0)
-        daemon->egress = egress_open(daemon->rest.core, options->tcp_fd, daemon->config);
+        daemon->egress = egress_open(daemon->api.core, options->tcp_fd, daemon->config);
     if (rc == 0)
-        rc = broker_open(&daemon->loop, daemon->rest.core,
-                         (struct broker_front){rest_on_inside_request, &daemon->rest},
+        rc = broker_open(&daemon->loop, daemon->api.core,
+                         (struct broker_front){rest_on_inside_request, &daemon->api},
                          &daemon->broker, err);
     if (rc == 0)
-        rc = skill_open(daemon->rest.core, config_fd, err);
+        rc = skill_open(daemon->api.core, config_fd, err);
     if (rc == 0)
-        rc = load_openapi(&daemon->rest.openapi, err);
+        rc = load_openapi(&daemon->api.openapi, err);
     struct tls_credentials *tls = NULL;
     if (rc == 0)
         rc = config_files_credentials(daemon->config, &tls, err);
-    daemon->rest.scheme = tls ? "https" : "http";
+    daemon->api.scheme = tls ? "https" : "http";
     const int listeners[] = {options->tcp_fd, options->unix_fd};
     for (size_t i = 0; i < COUNT_OF(listeners) && rc == 0; i++)
-        rc = http_server_start(&daemon->loop, listeners[i], i == 0 ? tls : NULL, rest_on_request,
-                               &daemon->rest, &daemon->servers[i], err);
+        rc = http_server_start(&daemon->loop, listeners[i], i == 0 ? tls : NULL, on_request,
+                               &daemon->api, &daemon->servers[i], err);
     tls_credentials_release(tls);
     watch_signals(daemon);
     return rc;
@@ -290,7 +295,7 @@ static void greet(struct daemon *daemon, const struct serve_options *options)
         print_example(daemon, options);
     if (drain_is_enabled())
         log_warning("still draining: no new sessions are taken until `hutch drain --off`");
-    log_info("listening on %s://%s and %s/" STATE_API_SOCKET, daemon->rest.scheme, options->address,
+    log_info("listening on %s://%s and %s/" STATE_API_SOCKET, daemon->api.scheme, options->address,
              options->settings->state_dir);
     daemon->notifier = options->notifier;
     notify_ready(&daemon->notifier, &daemon->loop, options->address);
@@ -307,6 +312,6 @@ int serve_run(const struct serve_options *options, struct error *err)
     if (daemon.launcher_lost)
         return error_hint(err, error_set(err, -EPIPE, "the launcher has gone"),
                           "The sessions go on running; start the daemon again.");
-    core_finish(daemon.rest.core);
+    core_finish(daemon.api.core);
     return 0;
 }

@@ -81,17 +81,17 @@ static void add_table(struct side *side, const char *place, const struct field *
     }
 }
 
-static void add_route(struct side *side, const struct rest_route *route)
+static void add_route(struct side *side, const struct api_route *route)
 {
     auto_free char *place = memory_format("%s %s", route->method, route->path);
     auto_free char *query = memory_format("%s query", place);
     auto_free char *body = memory_format("%s body", place);
-    add_detail(side, place, "needs", route->flags & REST_PUBLIC ? "no key" : "a key");
+    add_detail(side, place, "needs", route->flags & API_PUBLIC ? "no key" : "a key");
     add_detail(side, place, "has x-access",
-               route->flags & REST_PUBLIC ? "public" : access_names[route->access]);
-    if (route->flags & REST_RAW_BODY)
+               route->flags & API_PUBLIC ? "public" : access_names[route->access]);
+    if (route->flags & API_RAW_BODY)
         add_detail(side, place, "takes", "raw bytes");
-    if (route->flags & REST_IDEMPOTENT)
+    if (route->flags & API_IDEMPOTENT)
         add_detail(side, place, "takes", "Idempotency-Key");
     add_table(side, query, route->query);
     add_table(side, body, route->body);
@@ -225,8 +225,8 @@ UNIT_TEST(the_routes_and_the_document_say_the_same)
     json_auto_t *documented_lines = json_object();
     struct side real = {real_lines, NULL};
     struct side documented = {documented_lines, document};
-    for (const struct rest_route *const *table = rest_route_tables; *table; table++)
-        for (const struct rest_route *route = *table; route->method; route++)
+    for (const struct api_route *const *table = rest_route_tables; *table; table++)
+        for (const struct api_route *route = *table; route->method; route++)
             add_route(&real, route);
     add_document(&documented);
     assert_true(json_object_size(real_lines) > 0);

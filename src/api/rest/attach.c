@@ -1,12 +1,12 @@
 #include "attach.h"
 
+#include "hutch/api/stream.h"
 #include "hutch/base/base64.h"
 #include "hutch/base/list.h"
 #include "hutch/base/memory.h"
 #include "hutch/base/number.h"
 #include "hutch/core/process.h"
 #include "hutch/http/websocket.h"
-#include "stream.h"
 
 #include <string.h>
 
@@ -39,7 +39,7 @@ struct reader {
 };
 
 struct attachment {
-    struct rest_call *call; /* Until the process is found. */
+    struct api_call *call; /* Until the process is found. */
     struct session *session;
     char *id;
     struct websocket *socket; /* NULL once it is over. */
@@ -79,7 +79,7 @@ static void on_record(void *context, json_t *record, const struct error *err)
 {
     struct attachment *attachment = context;
     attachment->record_query = NULL;
-    send_event(attachment, err ? "error" : "result", err ? rest_describe_error(err) : record);
+    send_event(attachment, err ? "error" : "result", err ? api_describe_error(err) : record);
     hang_up(attachment);
     advance(attachment);
 }
@@ -109,7 +109,7 @@ static void on_page(void *context, json_t *page, const struct error *err)
     struct attachment *attachment = reader->attachment;
     reader->query = NULL;
     if (err) {
-        send_event(attachment, "error", rest_describe_error(err));
+        send_event(attachment, "error", api_describe_error(err));
         hang_up(attachment);
     } else {
         send_page(reader, page);
@@ -146,7 +146,7 @@ static void on_order_done(void *context, json_t *reply, const struct error *err)
     while (err && !attachment->socket && attachment->order_count)
         drop_order(attachment);
     if (err)
-        send_event(attachment, "refused", rest_describe_error(err));
+        send_event(attachment, "refused", api_describe_error(err));
     advance(attachment);
 }
 
@@ -188,7 +188,7 @@ static void check_viewable(struct attachment *attachment)
     struct error err;
     if (auth_check_viewable(attachment->session, &err) == 0)
         return;
-    send_event(attachment, "error", rest_describe_error(&err));
+    send_event(attachment, "error", api_describe_error(&err));
     hang_up(attachment);
 }
 
@@ -248,7 +248,7 @@ static void on_message(void *context, bool binary, const char *data, size_t size
     if (attachment->view_only)
         rc = error_refuse(&err, ERROR_FORBIDDEN, "a viewer can only watch");
     if (rc < 0) {
-        send_event(attachment, "refused", rest_describe_error(&err));
+        send_event(attachment, "refused", api_describe_error(&err));
         json_decref(order->fields);
         free(order);
         return;
@@ -276,20 +276,20 @@ static void on_found(void *context, json_t *record, const struct error *err)
 {
     static const struct websocket_events events = {on_message, on_room, on_end};
     struct attachment *attachment = context;
-    struct rest_call *call = take_ptr(&attachment->call);
+    struct api_call *call = take_ptr(&attachment->call);
     json_decref(record);
     if (err)
-        rest_reply_error(call, err);
+        api_reply_error(call, err);
     else
-        attachment->socket = websocket_accept(rest_detach(call), &events, attachment);
+        attachment->socket = websocket_accept(api_detach(call), &events, attachment);
     advance(attachment);
 }
 
-void attach_handle(struct rest_call *call)
+void attach_handle(struct api_call *call)
 {
     struct error err;
     if (websocket_check(call->http, &err) < 0) {
-        rest_reply_error(call, &err);
+        api_reply_error(call, &err);
         return;
     }
     struct attachment *attachment = memory_alloc(sizeof(*attachment));

@@ -3,37 +3,37 @@
 
 static bool on_copied(void *context, json_t *reply, const struct error *err)
 {
-    struct rest_call *call = context;
+    struct api_call *call = context;
     bool wanted = !call->hung_up;
-    rest_on_json(call, reply, err);
+    api_on_json(call, reply, err);
     return wanted;
 }
 
-static void copy_databases(struct rest_call *call)
+static void copy_databases(struct api_call *call)
 {
     struct error err;
     if (backup_copy_databases(call->core, &call->actor, call->body,
                               (struct backup_callback){on_copied, call}, &err) < 0)
-        rest_reply_error(call, &err);
+        api_reply_error(call, &err);
 }
 
-static void copy_disk(struct rest_call *call)
+static void copy_disk(struct api_call *call)
 {
     struct error err;
     if (backup_copy_disk(call->core, &call->actor, call->body,
                          (struct backup_callback){on_copied, call}, &err) < 0)
-        rest_reply_error(call, &err);
+        api_reply_error(call, &err);
 }
 
-static void copy_volume(struct rest_call *call)
+static void copy_volume(struct api_call *call)
 {
     struct error err;
     if (backup_copy_volume(call->core, &call->actor, call->body,
                            (struct backup_callback){on_copied, call}, &err) < 0)
-        rest_reply_error(call, &err);
+        api_reply_error(call, &err);
 }
 
-const struct rest_route rest_backup_routes[] = {
+const struct api_route rest_backup_routes[] = {
     {"POST", "/v1/backup/databases", copy_databases, NULL, backup_database_fields,
      .access = ACCESS_HOST},
     {"POST", "/v1/backup/disk", copy_disk, NULL, backup_disk_fields, .access = ACCESS_HOST},

@@ -1,16 +1,16 @@
 /* exec, code and run. A streamed reply begins only once the command has, so what goes wrong before
  * that is an ordinary error with its own status. */
+#include "hutch/api/stream.h"
 #include "hutch/base/memory.h"
 #include "hutch/core/command.h"
 #include "hutch/core/retry.h"
 #include "hutch/core/work.h"
 #include "hutch/data/text.h"
 #include "routes.h"
-#include "stream.h"
 
 struct execution {
     uv_loop_t *loop;
-    struct rest_call *call; /* Until the stream begins. */
+    struct api_call *call; /* Until the stream begins. */
     struct stream *stream;
     struct retry *retry;
     struct command *command; /* One of these two, until the result. */
@@ -28,7 +28,7 @@ static void leave(struct execution *execution)
         run_leave(execution->run, !execution->retry);
 }
 
-static void on_hangup(struct rest_call *call)
+static void on_hangup(struct api_call *call)
 {
     leave(call->state);
 }
@@ -57,7 +57,7 @@ static void on_start(void *context, const char *process_id, uint32_t pid)
     if (execution->retry)
         buffer_append(&execution->replay.body, line.data, line.size);
     execution->stream =
-        stream_open(execution->loop, rest_detach(take_ptr(&execution->call)), &events, execution);
+        stream_open(execution->loop, api_detach(take_ptr(&execution->call)), &events, execution);
     (void)stream_write(execution->stream, &line);
 }
 
@@ -122,30 +122,23 @@ static void on_result(void *context, json_t *result, const struct error *err)
     execution->command = NULL;
     execution->run = NULL;
     if (!execution->stream) {
-        rest_on_json(execution->call, result, err);
+        api_on_json(execution->call, result, err);
         free(execution);
         return;
     }
-    execution->ending = err ? rest_describe_error(err) : result;
-    execution->replay.status = err ? rest_status_of(err) : 200;
+    execution->ending = err ? api_describe_error(err) : result;
+    execution->replay.status = err ? api_status_of(err) : 200;
     execution->replay.is_stream = true;
     work_sized(execution->loop, text_weigh(execution->ending, WORK_INLINE_BYTES), format_ending,
                on_ending_formatted, execution);
 }
 
-struct command_request rest_command_request(const struct rest_call *call)
-{
-    return (struct command_request){
-        call->body, call->body_size_bytes, call->retry ? retry_process_id(call->retry) : NULL,
-        call->retry && retry_was_interrupted(call->retry), &call->actor};
-}
-
-static void handle(struct rest_call *call)
+static void handle(struct api_call *call)
 {
     static const struct command_events events = {on_start, on_output, on_display, on_result};
     struct execution *execution = memory_alloc(sizeof(*execution));
     *execution = (struct execution){.loop = call->loop, .call = call, .retry = call->retry};
-    struct command_request request = rest_command_request(call);
+    struct command_request request = api_command_request(call);
     struct error err;
     int rc = call->session ? command_start(call->session, &request, &events, execution,
                                            &execution->command, &err)
@@ -153,18 +146,18 @@ static void handle(struct rest_call *call)
                                        &execution->run, &err);
     if (rc < 0) {
         free(execution);
-        rest_reply_error(call, &err);
+        api_reply_error(call, &err);
         return;
     }
     call->state = execution;
     call->on_hangup = on_hangup;
 }
 
-const struct rest_route rest_command_routes[] = {
-    {"POST", "/v1/sessions/{session}/exec", handle, NULL, command_fields, REST_IDEMPOTENT,
+const struct api_route rest_command_routes[] = {
+    {"POST", "/v1/sessions/{session}/exec", handle, NULL, command_fields, API_IDEMPOTENT,
      .access = ACCESS_WORK},
-    {"POST", "/v1/sessions/{session}/code", handle, NULL, code_fields, REST_IDEMPOTENT,
+    {"POST", "/v1/sessions/{session}/code", handle, NULL, code_fields, API_IDEMPOTENT,
      .access = ACCESS_WORK},
-    {"POST", "/v1/run", handle, NULL, run_fields, REST_IDEMPOTENT, .access = ACCESS_MANAGE},
+    {"POST", "/v1/run", handle, NULL, run_fields, API_IDEMPOTENT, .access = ACCESS_MANAGE},
     {0},
 };

@@ -1,14 +1,14 @@
 /* The audit log, as pages or as server-sent events, and the metrics. */
 #include "hutch/core/events.h"
 
+#include "hutch/api/stream.h"
 #include "hutch/base/memory.h"
 #include "hutch/core/metrics.h"
 #include "hutch/data/text.h"
 #include "routes.h"
-#include "stream.h"
 
 struct listing {
-    struct rest_call *call; /* Until the first page. */
+    struct api_call *call; /* Until the first page. */
     struct events_reader *reader;
     struct stream *stream;
 };
@@ -38,12 +38,12 @@ static void begin_stream(struct listing *listing, const json_t *page, struct buf
 {
     static const struct stream_events events = {on_stream_room, on_stream_gone, "text/event-stream",
                                                 ": ping\n\n"};
-    struct rest_call *call = take_ptr(&listing->call);
+    struct api_call *call = take_ptr(&listing->call);
     buffer_append_text(text, events.ping);
     if (!fields_get(call->query, "cursor") && !fields_get(call->query, "since"))
         buffer_printf(text, "id: %s\n\n", fields_string(page, "next_cursor", ""));
     uv_loop_t *loop = call->loop;
-    listing->stream = stream_open(loop, rest_detach(call), &events, listing);
+    listing->stream = stream_open(loop, api_detach(call), &events, listing);
 }
 
 static void send_page(struct listing *listing, const json_t *page)
@@ -64,10 +64,10 @@ static void send_page(struct listing *listing, const json_t *page)
 static void on_page(void *context, json_t *page, const struct error *err)
 {
     struct listing *listing = context;
-    struct rest_call *call = listing->call;
+    struct api_call *call = listing->call;
     if (call && (err || !fields_boolean(call->query, "follow", false))) {
         close_listing(listing);
-        rest_on_json(call, page, err);
+        api_on_json(call, page, err);
         return;
     }
     if (err)
@@ -77,13 +77,13 @@ static void on_page(void *context, json_t *page, const struct error *err)
     json_decref(page);
 }
 
-static void on_hangup(struct rest_call *call)
+static void on_hangup(struct api_call *call)
 {
     close_listing(call->state);
-    rest_reply_empty(call);
+    api_reply_empty(call);
 }
 
-static void list(struct rest_call *call)
+static void list(struct api_call *call)
 {
     bool follows = fields_boolean(call->query, "follow", false);
     const char *last_id = http_header(call->http, "Last-Event-ID");
@@ -94,7 +94,7 @@ static void list(struct rest_call *call)
     if (events_open(call->core, &call->actor, call->query, (struct json_callback){on_page, listing},
                     &listing->reader, &err) < 0) {
         free(listing);
-        rest_reply_error(call, &err);
+        api_reply_error(call, &err);
         return;
     }
     listing->call = call;
@@ -102,13 +102,13 @@ static void list(struct rest_call *call)
     call->on_hangup = on_hangup;
 }
 
-static void metrics(struct rest_call *call)
+static void metrics(struct api_call *call)
 {
     struct buffer text = metrics_render(call->core);
-    http_respond(rest_detach(call), 200, METRICS_MEDIA_TYPE, &text);
+    http_respond(api_detach(call), 200, METRICS_MEDIA_TYPE, &text);
 }
 
-const struct rest_route rest_event_routes[] = {
+const struct api_route rest_event_routes[] = {
     {"GET", "/v1/events", list, events_query_fields, .access = ACCESS_INFO},
     {"GET", "/metrics", metrics, .access = ACCESS_HOST},
     {0},

@@ -6,34 +6,34 @@
 #include <inttypes.h>
 
 struct exchange {
-    struct rest_call *call; /* NULL once a download's answer has begun. */
+    struct api_call *call; /* NULL once a download's answer has begun. */
     struct http_request *http;
     struct files_transfer *transfer;
     struct range range;
 };
 
-void rest_file_abandon(struct rest_call *call)
+void rest_file_abandon(struct api_call *call)
 {
     struct error err;
     (void)error_refuse(&err, ERROR_INVALID_ARGUMENT, "the client hung up");
-    rest_reply_error(call, &err);
+    api_reply_error(call, &err);
 }
 
 /* Returns the call, which is still to be answered. */
-static struct rest_call *exchange_end(struct exchange *exchange)
+static struct api_call *exchange_end(struct exchange *exchange)
 {
-    struct rest_call *call = exchange->call;
+    struct api_call *call = exchange->call;
     files_transfer_close(exchange->transfer);
     free(exchange);
     return call;
 }
 
-static void on_hangup(struct rest_call *call)
+static void on_hangup(struct api_call *call)
 {
     rest_file_abandon(exchange_end(call->state));
 }
 
-static struct exchange *exchange_new(struct rest_call *call)
+static struct exchange *exchange_new(struct api_call *call)
 {
     struct exchange *exchange = memory_alloc(sizeof(*exchange));
     exchange->call = call;
@@ -51,11 +51,11 @@ static void on_wake(void *context)
 
 static void on_done(void *context, json_t *entry, const struct error *err)
 {
-    struct rest_call *call = exchange_end(context);
+    struct api_call *call = exchange_end(context);
     if (err)
-        rest_reply_error(call, err);
+        api_reply_error(call, err);
     else
-        rest_reply(call, 200, entry);
+        api_reply(call, 200, entry);
 }
 
 static ssize_t on_body_wanted(void *context, char *space, size_t size)
@@ -69,19 +69,19 @@ static void on_body_sent(void *context)
     (void)exchange_end(context);
 }
 
-static void refuse_range(struct rest_call *call, uint64_t size_bytes)
+static void refuse_range(struct api_call *call, uint64_t size_bytes)
 {
     struct error err;
     (void)error_refuse(&err, ERROR_INVALID_ARGUMENT,
                        "the range holds none of the %" PRIu64 " bytes of %s", size_bytes,
                        fields_string(call->query, "path", ""));
-    rest_reply_error_as(call, 416, &err);
+    api_reply_error_as(call, 416, &err);
 }
 
 static void send_body(struct exchange *exchange, unsigned status, const char *type, int64_t size)
 {
     static const struct http_source source = {on_body_wanted, on_body_sent};
-    struct http_request *http = rest_detach(take_ptr(&exchange->call));
+    struct http_request *http = api_detach(take_ptr(&exchange->call));
     /* A session wrote these bytes, and a browser must not take them for a page of the API's. */
     http_add_header(http, "X-Content-Type-Options", "nosniff");
     http_respond_stream(http, status, type, size, &source, exchange);
@@ -102,7 +102,7 @@ static void on_download_ready(void *context, uint64_t size_bytes)
     send_body(exchange, partial ? 206 : 200, "application/octet-stream", (int64_t)range.count);
 }
 
-void rest_file_download(struct rest_call *call)
+void rest_file_download(struct api_call *call)
 {
     static const struct files_transfer_events events = {on_download_ready, on_wake, on_done};
     struct exchange *exchange = exchange_new(call);
@@ -122,7 +122,7 @@ static void on_archive_ready(void *context, uint64_t size_bytes)
     send_body(exchange, 200, files_archive_media_type(exchange->call->query), -1);
 }
 
-void rest_file_get_archive(struct rest_call *call)
+void rest_file_get_archive(struct api_call *call)
 {
     static const struct files_transfer_events events = {on_archive_ready, on_wake, on_done};
     struct exchange *exchange = exchange_new(call);
@@ -154,7 +154,7 @@ static void on_upload_ready(void *context, uint64_t size_bytes)
     http_receive(exchange->http, &sink, exchange);
 }
 
-void rest_file_upload(struct rest_call *call)
+void rest_file_upload(struct api_call *call)
 {
     static const struct files_transfer_events events = {on_upload_ready, on_wake, on_done};
     struct error err;
@@ -162,7 +162,7 @@ void rest_file_upload(struct rest_call *call)
     if (http_header(call->http, "Content-Range")) {
         (void)error_refuse(&err, ERROR_INVALID_ARGUMENT,
                            "an upload is a whole file, and takes no Content-Range");
-        rest_reply_error(call, &err);
+        api_reply_error(call, &err);
         return;
     }
     struct exchange *exchange = exchange_new(call);
@@ -171,7 +171,7 @@ void rest_file_upload(struct rest_call *call)
         on_done(exchange, NULL, &err);
 }
 
-void rest_file_put_archive(struct rest_call *call)
+void rest_file_put_archive(struct api_call *call)
 {
     static const struct files_transfer_events events = {on_upload_ready, on_wake, on_done};
     struct exchange *exchange = exchange_new(call);

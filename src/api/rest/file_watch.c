@@ -1,7 +1,7 @@
 #include "file_watch.h"
 
 #include "file_transfers.h"
-#include "stream.h"
+#include "hutch/api/stream.h"
 
 #include "hutch/base/memory.h"
 #include "hutch/core/files.h"
@@ -10,15 +10,15 @@
 #include <errno.h>
 
 struct watcher {
-    struct rest_call *call; /* Until the stream begins. */
+    struct api_call *call; /* Until the stream begins. */
     struct stream *stream;
     struct files_watch *watch;
 };
 
 /* Returns the call, if it is still to be answered. */
-static struct rest_call *watcher_free(struct watcher *watcher)
+static struct api_call *watcher_free(struct watcher *watcher)
 {
-    struct rest_call *call = watcher->call;
+    struct api_call *call = watcher->call;
     files_watch_close(watcher->watch);
     free(watcher);
     return call;
@@ -27,7 +27,7 @@ static struct rest_call *watcher_free(struct watcher *watcher)
 static void end_stream(struct watcher *watcher, const struct error *err)
 {
     struct buffer line = {0};
-    stream_format(&line, err ? "error" : "result", err ? rest_describe_error(err) : json_object());
+    stream_format(&line, err ? "error" : "result", err ? api_describe_error(err) : json_object());
     stream_end(watcher->stream, &line);
     (void)watcher_free(watcher);
 }
@@ -60,22 +60,22 @@ static void on_ready(void *context, uint64_t size_bytes)
     (void)size_bytes;
     struct watcher *watcher = context;
     uv_loop_t *loop = watcher->call->loop;
-    watcher->stream = stream_open(loop, rest_detach(take_ptr(&watcher->call)), &events, watcher);
+    watcher->stream = stream_open(loop, api_detach(take_ptr(&watcher->call)), &events, watcher);
     relay(watcher);
 }
 
 static void on_refused(void *context, json_t *result, const struct error *err)
 {
     (void)result;
-    rest_reply_error(watcher_free(context), err);
+    api_reply_error(watcher_free(context), err);
 }
 
-static void on_hangup(struct rest_call *call)
+static void on_hangup(struct api_call *call)
 {
     rest_file_abandon(watcher_free(call->state));
 }
 
-void rest_file_watch(struct rest_call *call)
+void rest_file_watch(struct api_call *call)
 {
     static const struct files_transfer_events events = {on_ready, relay, on_refused};
     struct error err;

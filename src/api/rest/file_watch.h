@@ -1,6 +1,6 @@
 /* The route that streams a directory's changes. */
 #pragma once
 
-#include "call.h"
+#include "hutch/api/call.h"
 
-void rest_file_watch(struct rest_call *call);
+void rest_file_watch(struct api_call *call);

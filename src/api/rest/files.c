@@ -7,29 +7,29 @@
 
 static void on_done(void *context, json_t *result, const struct error *err)
 {
-    struct rest_call *call = context;
+    struct api_call *call = context;
     files_job_close(call->state);
     if (err)
-        rest_reply_error(call, err);
+        api_reply_error(call, err);
     else if (result)
-        rest_reply(call, 200, result);
+        api_reply(call, 200, result);
     else
-        rest_reply_empty(call);
+        api_reply_empty(call);
 }
 
-static void on_hangup(struct rest_call *call)
+static void on_hangup(struct api_call *call)
 {
     files_job_close(call->state);
     rest_file_abandon(call);
 }
 
-static void start(struct rest_call *call, enum files_operation operation, const json_t *request)
+static void start(struct api_call *call, enum files_operation operation, const json_t *request)
 {
     struct error err;
     struct files_job *job = NULL;
     if (files_start(call->session, &call->actor, operation, request, on_done, call, &job, &err) <
         0) {
-        rest_reply_error(call, &err);
+        api_reply_error(call, &err);
         return;
     }
     call->state = job;
@@ -37,7 +37,7 @@ static void start(struct rest_call *call, enum files_operation operation, const 
 }
 
 /* `user` and `allow_protected` may stand in the query too, as they do for every other file call. */
-static void start_from_body(struct rest_call *call, enum files_operation operation)
+static void start_from_body(struct api_call *call, enum files_operation operation)
 {
     const char *name = NULL;
     json_t *value = NULL;
@@ -47,7 +47,7 @@ static void start_from_body(struct rest_call *call, enum files_operation operati
             struct error err;
             (void)error_refuse(&err, ERROR_INVALID_ARGUMENT,
                                "%s has one value in the query and another in the body", name);
-            rest_reply_error(call, &err);
+            api_reply_error(call, &err);
             return;
         }
         (void)json_object_set(call->body, name, value);
@@ -55,66 +55,66 @@ static void start_from_body(struct rest_call *call, enum files_operation operati
     start(call, operation, call->body);
 }
 
-void rest_file_stat(struct rest_call *call)
+void rest_file_stat(struct api_call *call)
 {
     start(call, FILES_STAT, call->query);
 }
 
-void rest_file_list(struct rest_call *call)
+void rest_file_list(struct api_call *call)
 {
     start(call, FILES_LIST, call->query);
 }
 
-void rest_file_delete(struct rest_call *call)
+void rest_file_delete(struct api_call *call)
 {
     start(call, FILES_DELETE, call->query);
 }
 
-static void handle_mkdir(struct rest_call *call)
+static void handle_mkdir(struct api_call *call)
 {
     start_from_body(call, FILES_MKDIR);
 }
 
-void rest_file_move(struct rest_call *call)
+void rest_file_move(struct api_call *call)
 {
     start_from_body(call, FILES_MOVE);
 }
 
-static void handle_copy(struct rest_call *call)
+static void handle_copy(struct api_call *call)
 {
     start_from_body(call, FILES_COPY);
 }
 
-static void handle_view(struct rest_call *call)
+static void handle_view(struct api_call *call)
 {
     start(call, FILES_VIEW, call->query);
 }
 
-static void handle_edit(struct rest_call *call)
+static void handle_edit(struct api_call *call)
 {
     start_from_body(call, FILES_EDIT);
 }
 
-static void handle_patch(struct rest_call *call)
+static void handle_patch(struct api_call *call)
 {
     start_from_body(call, FILES_PATCH);
 }
 
-static void handle_search(struct rest_call *call)
+static void handle_search(struct api_call *call)
 {
     start(call, FILES_SEARCH, call->query);
 }
 
-static void handle_render(struct rest_call *call)
+static void handle_render(struct api_call *call)
 {
     start_from_body(call, FILES_RENDER);
 }
 
-const struct rest_route rest_file_routes[] = {
+const struct api_route rest_file_routes[] = {
     {"GET", "/v1/sessions/{session}/files", rest_file_download, files_path_fields,
      .access = ACCESS_INSPECT},
     {"PUT", "/v1/sessions/{session}/files", rest_file_upload, files_upload_fields,
-     .flags = REST_RAW_BODY, .access = ACCESS_WORK},
+     .flags = API_RAW_BODY, .access = ACCESS_WORK},
     {"DELETE", "/v1/sessions/{session}/files", rest_file_delete, files_delete_fields,
      .access = ACCESS_WORK},
     {"GET", "/v1/sessions/{session}/files/stat", rest_file_stat, files_path_fields,
@@ -140,7 +140,7 @@ const struct rest_route rest_file_routes[] = {
     {"GET", "/v1/sessions/{session}/files/archive", rest_file_get_archive, files_get_archive_fields,
      .access = ACCESS_INSPECT},
     {"PUT", "/v1/sessions/{session}/files/archive", rest_file_put_archive, files_put_archive_fields,
-     .flags = REST_RAW_BODY, .access = ACCESS_WORK},
+     .flags = API_RAW_BODY, .access = ACCESS_WORK},
     {"GET", "/v1/sessions/{session}/files/watch", rest_file_watch, files_watch_fields,
      .access = ACCESS_INSPECT},
     {0},

@@ -1,63 +1,63 @@
-#include "hutch/api/rest.h"
+#include "hutch/api/api.h"
 #include "hutch/core/drain.h"
 #include "hutch/core/retry.h"
 #include "routes.h"
 
-static void health(struct rest_call *call)
+static void health(struct api_call *call)
 {
-    rest_reply(call, 200, json_pack("{ss}", "status", "ok"));
+    api_reply(call, 200, json_pack("{ss}", "status", "ok"));
 }
 
-static void readiness(struct rest_call *call)
+static void readiness(struct api_call *call)
 {
     struct error err;
     if (core_check_ready(call->core, &err) < 0)
-        rest_reply_error(call, &err);
+        api_reply_error(call, &err);
     else
         health(call);
 }
 
-static void info(struct rest_call *call)
+static void info(struct api_call *call)
 {
-    rest_reply(call, 200, core_info(call->core));
+    api_reply(call, 200, core_info(call->core));
 }
 
-static void openapi(struct rest_call *call)
+static void openapi(struct api_call *call)
 {
     struct retry_reply reply = {.status = 200};
-    buffer_append(&reply.body, call->rest->openapi.data, call->rest->openapi.size);
-    rest_reply_bytes(call, &reply);
+    buffer_append(&reply.body, call->api->openapi.data, call->api->openapi.size);
+    api_reply_bytes(call, &reply);
 }
 
-static void drain(struct rest_call *call)
+static void drain(struct api_call *call)
 {
     struct error err;
-    struct json_callback callback = {rest_on_json, call};
+    struct json_callback callback = {api_on_json, call};
     if (drain_set(call->core, &call->actor, call->body, callback, &err) < 0)
-        rest_reply_error(call, &err);
+        api_reply_error(call, &err);
 }
 
-static void reload(struct rest_call *call)
+static void reload(struct api_call *call)
 {
-    call->rest->on_reload(call->rest->context, (struct json_callback){rest_on_json, call});
+    call->api->on_reload(call->api->context, (struct json_callback){api_on_json, call});
 }
 
 static void on_all_ended(void *context)
 {
-    struct rest_call *call = context;
-    struct rest *rest = call->rest;
-    rest_reply_empty(call);
-    rest->on_shutdown(rest->context);
+    struct api_call *call = context;
+    struct api *api = call->api;
+    api_reply_empty(call);
+    api->on_shutdown(api->context);
 }
 
-static void shut_down(struct rest_call *call)
+static void shut_down(struct api_call *call)
 {
     core_wind_down(call->core, CORE_END_SESSIONS, on_all_ended, call);
 }
 
-const struct rest_route rest_operating_routes[] = {
-    {"GET", "/healthz", health, NULL, NULL, REST_PUBLIC},
-    {"GET", "/readyz", readiness, NULL, NULL, REST_PUBLIC},
+const struct api_route rest_operating_routes[] = {
+    {"GET", "/healthz", health, NULL, NULL, API_PUBLIC},
+    {"GET", "/readyz", readiness, NULL, NULL, API_PUBLIC},
     {"GET", "/v1/info", info, .access = ACCESS_INFO},
     {"GET", "/v1/openapi.json", openapi, .access = ACCESS_INFO},
     {"POST", "/v1/drain", drain, NULL, drain_fields, .access = ACCESS_HOST},

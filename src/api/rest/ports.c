@@ -1,5 +1,5 @@
 #include "hutch/core/ports.h"
-#include "hutch/api/rest.h"
+#include "hutch/api/api.h"
 #include "hutch/base/memory.h"
 #include "hutch/base/number.h"
 #include "hutch/net/link_host.h"
@@ -11,25 +11,25 @@
 /* In "/v1/sessions/{session}/ports/{port}". */
 enum { SEGMENTS_BEFORE_APP = 5 };
 
-static void on_list_hangup(struct rest_call *call)
+static void on_list_hangup(struct api_call *call)
 {
     process_query_cancel(call->state);
 }
 
-static void list(struct rest_call *call)
+static void list(struct api_call *call)
 {
-    call->state = port_list(call->session, call->query, (struct json_callback){rest_on_json, call});
+    call->state = port_list(call->session, call->query, (struct json_callback){api_on_json, call});
     call->on_hangup = on_list_hangup;
 }
 
 static void on_passed(void *context, const struct error *err)
 {
-    struct rest_call *call = context;
+    struct api_call *call = context;
     free(take_ptr(&call->state));
     if (err)
-        rest_reply_error(call, err);
+        api_reply_error(call, err);
     else
-        (void)rest_detach(call);
+        (void)api_detach(call);
 }
 
 /* 0 if the text is not a port. */
@@ -39,7 +39,7 @@ static unsigned parse_port(const char *text)
     return number_parse(text, &port) == 0 && port <= PORT_MAX ? (unsigned)port : 0;
 }
 
-static void pass(struct rest_call *call)
+static void pass(struct api_call *call)
 {
     const char *whole = http_target(call->http);
     struct proxy_route route = {parse_port(call->parameter), PROXY_IN_API, whole,
@@ -58,47 +58,47 @@ static void pass(struct rest_call *call)
 }
 
 /* The caller's own port comes first, since it may have been forwarded to ours. */
-static unsigned outer_port(const struct rest_call *call)
+static unsigned outer_port(const struct api_call *call)
 {
     const char *host = http_header(call->http, "Host");
     const char *colon = host ? strrchr(host, ':') : NULL;
     unsigned port = colon ? parse_port(colon + 1) : 0;
-    return port ? port : call->rest->port;
+    return port ? port : call->api->port;
 }
 
 static void on_link_made(void *context, json_t *link, const struct error *err)
 {
-    struct rest_call *call = context;
+    struct api_call *call = context;
     if (err) {
-        rest_reply_error(call, err);
+        api_reply_error(call, err);
         return;
     }
-    auto_free char *url = link_host_url(call->rest->link_origin, call->rest->scheme,
-                                        outer_port(call), fields_string(link, "secret", ""));
+    auto_free char *url = link_host_url(call->api->link_origin, call->api->scheme, outer_port(call),
+                                        fields_string(link, "secret", ""));
     (void)json_object_del(link, "secret");
     (void)json_object_set_new(link, "url", json_string(url));
-    rest_reply(call, 201, link);
+    api_reply(call, 201, link);
 }
 
-void rest_make_link(struct rest_call *call)
+void rest_make_link(struct api_call *call)
 {
     struct error err;
     if (web_link_create(call->session, &call->actor, call->body,
                         (struct json_callback){on_link_made, call}, &err) < 0)
-        rest_reply_error(call, &err);
+        api_reply_error(call, &err);
 }
 
-static void delete_link(struct rest_call *call)
+static void delete_link(struct api_call *call)
 {
     struct error err;
     if (web_link_delete(call->core, &call->actor, call->parameter,
-                        (struct json_callback){rest_on_json, call}, &err) < 0)
-        rest_reply_error(call, &err);
+                        (struct json_callback){api_on_json, call}, &err) < 0)
+        api_reply_error(call, &err);
 }
 
-const struct rest_route rest_port_routes[] = {
+const struct api_route rest_port_routes[] = {
     {"GET", "/v1/sessions/{session}/ports", list, port_list_fields, .access = ACCESS_INSPECT},
-    {"GET", "/v1/sessions/{session}/ports/{port}/{path}", pass, NULL, NULL, REST_PROXY,
+    {"GET", "/v1/sessions/{session}/ports/{port}/{path}", pass, NULL, NULL, API_PROXY,
      .access = ACCESS_WORK},
     {"POST", "/v1/sessions/{session}/links", rest_make_link, NULL, web_link_fields,
      .access = ACCESS_MANAGE},

@@ -1,303 +1,37 @@
-/* What every request goes through before its handler: the host, the origin, the key, the role, the
- * route, the query, the body, the idempotency key and the session, in that order. */
 #include "hutch/api/rest.h"
 
-#include "body.h"
-#include "hutch/base/memory.h"
-#include "hutch/core/retry.h"
-#include "hutch/core/volume_token.h"
-#include "hutch/core/work.h"
 #include "hutch/net/link_host.h"
-#include "inside.h"
-#include "observe.h"
-#include "origin.h"
-#include "router.h"
 #include "routes.h"
 #include "visit.h"
 
-#include <errno.h>
-#include <string.h>
-
-struct arrival {
-    struct rest_call *call;
-    struct route_match match;
-    const char *retry_key;
-    struct buffer text;
-    struct digest digest;
-    int rc;
-    struct error err;
+const struct api_route *const rest_route_tables[] = {
+    rest_command_routes,
+    rest_file_routes,
+    rest_session_routes,
+    rest_snapshot_routes,
+    rest_template_routes,
+    rest_skill_routes,
+    rest_process_routes,
+    rest_port_routes,
+    rest_tenant_routes,
+    rest_operating_routes,
+    rest_event_routes,
+    rest_backup_routes,
+    rest_tool_routes,
+    rest_image_routes,
+    rest_upstream_routes,
+    rest_volume_routes,
+    NULL,
 };
 
-static void discard(struct arrival *arrival)
-{
-    buffer_free(&arrival->text);
-    free(arrival);
-}
+static const struct api_front front = {rest_route_tables, "GET /v1/openapi.json lists them.",
+                                       api_admit_bearer};
 
-static void refuse(struct arrival *arrival)
+void rest_on_request(struct api *api, struct http_request *request)
 {
-    rest_reply_error(arrival->call, &arrival->err);
-    discard(arrival);
-}
-
-static void on_hangup(void *context)
-{
-    struct rest_call *call = context;
-    call->hung_up = true;
-    if (call->on_hangup)
-        call->on_hangup(call);
-}
-
-static void on_replay(void *context, const struct retry_reply *reply, const struct error *err)
-{
-    struct rest_call *call = context;
-    if (err) {
-        rest_reply_error(call, err);
-        return;
-    }
-    struct retry_reply copy = {reply->status, reply->is_stream};
-    buffer_append(&copy.body, reply->body.data, reply->body.size);
-    http_add_header(call->http, "Idempotent-Replayed", "true");
-    rest_reply_bytes(call, &copy);
-}
-
-static int find_session(struct arrival *arrival)
-{
-    struct rest_call *call = arrival->call;
-    if (call->is_inside)
-        return volume_token_admit(call->session, &call->actor, &arrival->err);
-    if (!arrival->match.session)
-        return 0;
-    int rc = session_find(call->core, &call->actor, arrival->match.route->access,
-                          arrival->match.session, &call->session, &arrival->err);
-    if (rc < 0 || (arrival->match.route->flags & REST_ENDED_TOO))
-        return rc;
-    return session_check_alive(call->session, &arrival->err);
-}
-
-/* A repeat is answered before the session is looked at, which may have ended since. */
-static void dispatch(void *context)
-{
-    struct arrival *arrival = context;
-    struct rest_call *call = arrival->call;
-    call->on_hangup = NULL;
-    call->state = NULL;
-    int rc = arrival->rc;
-    if (rc == 0 && call->hung_up && !arrival->retry_key)
-        rc = error_set(&arrival->err, -ECANCELED, "serve the request");
-    if (rc == 0 && arrival->retry_key) {
-        rc = retry_claim(call->core, &call->actor, arrival->retry_key, &arrival->digest,
-                         (struct retry_listener){on_replay, call}, &call->retry, &arrival->err);
-        if (rc == 0 && !call->retry) {
-            discard(arrival);
-            return;
-        }
-    }
-    if (rc < 0 || find_session(arrival) < 0) {
-        refuse(arrival);
-        return;
-    }
-    const struct rest_route *route = arrival->match.route;
-    discard(arrival);
-    route->handle(call);
-}
-
-/* The digest is of what the request means, so spacing and the order of fields do not count. */
-static void parse(void *context)
-{
-    struct arrival *arrival = context;
-    struct rest_call *call = arrival->call;
-    const struct route_match *match = &arrival->match;
-    arrival->rc = body_parse(&arrival->text, match->route->body, &call->body, &arrival->err);
-    if (arrival->rc < 0 || !arrival->retry_key)
-        return;
-    auto_free char *canonical = json_dumps(call->body, JSON_COMPACT | JSON_SORT_KEYS);
-    auto_free char *whole = memory_format("%s\n%s\n%s", match->route->path,
-                                          match->session ? match->session : "", canonical);
-    arrival->digest = digest_of(whole, strlen(whole));
-}
-
-static int check_body_size(struct arrival *arrival, uint64_t size_bytes)
-{
-    if (arrival->call->is_inside && size_bytes > INSIDE_MAX_BODY_BYTES)
-        return error_refuse(&arrival->err, ERROR_TOO_LARGE,
-                            "the broker takes a JSON body of at most %d bytes",
-                            INSIDE_MAX_BODY_BYTES);
-    return size_bytes > JSON_BODY_MAX_BYTES ? body_refuse_size(&arrival->err) : 0;
-}
-
-static size_t on_body_data(void *context, const char *data, size_t size)
-{
-    struct arrival *arrival = context;
-    if (check_body_size(arrival, arrival->text.size + size) < 0)
-        refuse(arrival);
-    else
-        buffer_append(&arrival->text, data, size);
-    return size;
-}
-
-static void on_body_end(void *context)
-{
-    struct arrival *arrival = context;
-    struct rest_call *call = arrival->call;
-    call->on_hangup = NULL;
-    call->body_size_bytes = arrival->text.size;
-    work_sized(call->loop, arrival->text.size, parse, dispatch, arrival);
-}
-
-static void on_body_cut_off(struct rest_call *call)
-{
-    struct arrival *arrival = call->state;
-    (void)error_refuse(&arrival->err, ERROR_INVALID_ARGUMENT, "the body was cut off");
-    refuse(arrival);
-}
-
-static void on_caller_void(void *request)
-{
-    http_abort(request);
-}
-
-static void on_release(void *watch)
-{
-    auth_unwatch(watch);
-}
-
-/* The core checks again, but only after the body has been read and a repeat has been answered. */
-static int check_role(struct arrival *arrival)
-{
-    struct rest_call *call = arrival->call;
-    const struct route_match *match = &arrival->match;
-    int rc = (match->session ? auth_permit_in_session
-                             : auth_permit)(&call->actor, match->route->access, &arrival->err);
-    struct auth_watch *watch =
-        rc < 0 ? NULL : auth_watch(call->core, &call->actor, on_caller_void, call->http);
-    if (watch)
-        http_on_release(call->http, on_release, watch);
-    return rc;
-}
-
-static int check_caller(struct arrival *arrival)
-{
-    struct rest_call *call = arrival->call;
-    struct error *err = &arrival->err;
-    const char *origin = http_header(call->http, "Origin");
-    if (origin && !origin_is_allowed(origin, http_scheme(call->http),
-                                     http_header(call->http, "Host"), call->rest->allowed_origins))
-        return origin_refuse(origin, err);
-    if (call->is_inside || (arrival->match.route && (arrival->match.route->flags & REST_PUBLIC)))
-        return 0;
-    int rc = auth_admit(call->core, rest_bearer_key(call), &call->actor, err);
-    return rc < 0 || !arrival->match.route ? rc : check_role(arrival);
-}
-
-static int read_query(struct arrival *arrival)
-{
-    struct rest_call *call = arrival->call;
-    const struct field *table = arrival->match.route->query;
-    call->query = json_object();
-    if (arrival->match.route->flags & REST_PROXY)
-        return 0;
-    for (const struct http_parameter *given = http_query(call->http); given->name; given++) {
-        int rc = fields_add_text(table, call->query, given->name, given->value, &arrival->err);
-        if (rc < 0)
-            return rc;
-    }
-    return fields_check(table, call->query, &arrival->err);
-}
-
-static void refuse_route(struct arrival *arrival)
-{
-    struct rest_call *call = arrival->call;
-    struct error *err = &arrival->err;
-    if (!arrival->match.allowed[0]) {
-        (void)error_hint(err, error_refuse(err, ERROR_NOT_FOUND, "there is no such route"), "%s",
-                         call->is_inside
-                             ? "A file is /files?path=PATH, and a list /files/list?path=PATH."
-                             : "GET /v1/openapi.json lists them.");
-        refuse(arrival);
-        return;
-    }
-    (void)error_refuse(err, ERROR_INVALID_ARGUMENT, "that route takes %s, not %s",
-                       arrival->match.allowed, http_method(call->http));
-    http_add_header(call->http, "Allow", arrival->match.allowed);
-    rest_reply_error_as(call, 405, err);
-    discard(arrival);
-}
-
-static void take_body(struct arrival *arrival)
-{
-    static const struct http_sink sink = {on_body_data, on_body_end};
-    struct rest_call *call = arrival->call;
-    unsigned flags = arrival->match.route->flags;
-    int64_t size = http_body_size(call->http);
-    call->parameter = arrival->match.parameter;
-    if (flags & REST_IDEMPOTENT)
-        arrival->retry_key = http_header(call->http, "Idempotency-Key");
-    /* Nobody without a key gets to make us hold a body. */
-    if (flags & (REST_RAW_BODY | REST_PROXY | REST_PUBLIC)) {
-        dispatch(arrival);
-    } else if (size > 0 && check_body_size(arrival, (uint64_t)size) < 0) {
-        refuse(arrival);
-    } else if (size == 0) {
-        on_body_end(arrival);
-    } else {
-        call->state = arrival;
-        call->on_hangup = on_body_cut_off;
-        http_receive(call->http, &sink, arrival);
-    }
-}
-
-static void serve_api(struct rest_call *call)
-{
-    struct http_request *request = call->http;
-    struct arrival *arrival = memory_alloc(sizeof(*arrival));
-    arrival->call = call;
-    arrival->match = router_find_in(call->is_inside ? rest_inside_tables : rest_route_tables,
-                                    http_method(request), http_segments(request));
-    call->route = arrival->match.route;
-    if (arrival->match.route && (arrival->match.route->flags & REST_PROXY))
-        http_allow_any_escapes(request);
-    if (http_defect(request)) {
-        (void)error_refuse(&arrival->err, ERROR_INVALID_ARGUMENT, "%s", http_defect(request));
-        refuse(arrival);
-        return;
-    }
-    if (check_caller(arrival) < 0 || (arrival->match.route && read_query(arrival) < 0))
-        refuse(arrival);
-    else if (!arrival->match.route)
-        refuse_route(arrival);
-    else
-        take_body(arrival);
-}
-
-static struct rest_call *call_new(struct rest *rest, struct http_request *request)
-{
-    struct rest_call *call = memory_alloc(sizeof(*call));
-    *call =
-        (struct rest_call){.rest = rest, .core = rest->core, .loop = rest->loop, .http = request};
-    id_make(call->actor.request_id, "req");
-    observe_arrival(call);
-    http_add_header(request, "X-Request-Id", call->actor.request_id);
-    http_add_header(request, "Cache-Control", "no-store");
-    http_add_header(request, "X-Content-Type-Options", "nosniff");
-    http_on_hangup(request, on_hangup, call);
-    return call;
-}
-
-void rest_on_inside_request(void *context, struct http_request *request, struct session *session)
-{
-    struct rest_call *call = call_new(context, request);
-    call->is_inside = true;
-    call->session = session_hold(session);
-    serve_api(call);
-}
-
-void rest_on_request(void *context, struct http_request *request)
-{
-    struct rest_call *call = call_new(context, request);
-    /* The one place where the Host header decides who answers. */
+    struct api_call *call = api_call_new(api, &front, request);
     if (link_host_is_link(http_header(request, "Host")))
         visit_handle(call);
     else
-        serve_api(call);
+        api_serve(call);
 }

@@ -5,78 +5,78 @@
 
 static void on_created(void *context, struct session *session, const struct error *err)
 {
-    struct rest_call *call = context;
+    struct api_call *call = context;
     if (err) {
-        rest_reply_error(call, err);
+        api_reply_error(call, err);
         return;
     }
     auto_free char *location = memory_format("/v1/sessions/%s", session_id(session));
     http_add_header(call->http, "Location", location);
-    rest_reply(call, 201, session_describe(session));
+    api_reply(call, 201, session_describe(session));
 }
 
-static void create(struct rest_call *call)
+static void create(struct api_call *call)
 {
     struct error err;
     if (session_create(call->core, &call->actor, call->body, SESSION_KEPT, on_created, call, &err) <
         0)
-        rest_reply_error(call, &err);
+        api_reply_error(call, &err);
 }
 
-static void list(struct rest_call *call)
+static void list(struct api_call *call)
 {
     struct error err;
     if (session_list(call->core, &call->actor, call->query,
-                     (struct json_callback){rest_on_json, call}, &err) < 0)
-        rest_reply_error(call, &err);
+                     (struct json_callback){api_on_json, call}, &err) < 0)
+        api_reply_error(call, &err);
 }
 
-static void get(struct rest_call *call)
+static void get(struct api_call *call)
 {
-    rest_reply(call, 200, session_describe(call->session));
+    api_reply(call, 200, session_describe(call->session));
 }
 
-static void top(struct rest_call *call)
+static void top(struct api_call *call)
 {
     struct error err;
-    if (session_top(call->session, call->query, (struct json_callback){rest_on_json, call}, &err) <
+    if (session_top(call->session, call->query, (struct json_callback){api_on_json, call}, &err) <
         0)
-        rest_reply_error(call, &err);
+        api_reply_error(call, &err);
 }
 
 static void on_changed(void *context, const struct error *err)
 {
     if (err)
-        rest_reply_error(context, err);
+        api_reply_error(context, err);
     else
         get(context);
 }
 
-static void patch(struct rest_call *call)
+static void patch(struct api_call *call)
 {
     struct error err;
     if (session_patch(call->session, &call->actor, call->body, on_changed, call, &err) < 0)
-        rest_reply_error(call, &err);
+        api_reply_error(call, &err);
 }
 
-static void stop(struct rest_call *call)
+static void stop(struct api_call *call)
 {
     session_stop(call->session, &call->actor, on_changed, call);
 }
 
-static void pause_session(struct rest_call *call)
+static void pause_session(struct api_call *call)
 {
     session_pause(call->session, &call->actor, on_changed, call);
 }
 
-static void reset(struct rest_call *call)
+static void reset(struct api_call *call)
 {
     struct error err;
     if (snapshot_reset(call->session, &call->actor, call->body, on_changed, call, &err) < 0)
-        rest_reply_error(call, &err);
+        api_reply_error(call, &err);
 }
 
-static void resume(struct rest_call *call)
+static void resume(struct api_call *call)
 {
     session_resume(call->session, &call->actor, on_changed, call);
 }
@@ -84,31 +84,31 @@ static void resume(struct rest_call *call)
 static void on_deleted(void *context, const struct error *err)
 {
     if (err)
-        rest_reply_error(context, err);
+        api_reply_error(context, err);
     else
-        rest_reply_empty(context);
+        api_reply_empty(context);
 }
 
-static void delete_one(struct rest_call *call)
+static void delete_one(struct api_call *call)
 {
     session_delete(call->session, &call->actor, fields_integer(call->query, "grace_ms", -1),
                    on_deleted, call);
 }
 
-static void delete_many(struct rest_call *call)
+static void delete_many(struct api_call *call)
 {
     session_end_many(call->core, &call->actor, call->query,
-                     (struct json_callback){rest_on_json, call});
+                     (struct json_callback){api_on_json, call});
 }
 
-const struct rest_route rest_session_routes[] = {
-    {"POST", "/v1/sessions", create, NULL, session_create_fields, REST_IDEMPOTENT,
+const struct api_route rest_session_routes[] = {
+    {"POST", "/v1/sessions", create, NULL, session_create_fields, API_IDEMPOTENT,
      .access = ACCESS_MANAGE},
     {"GET", "/v1/sessions", list, session_list_fields, .access = ACCESS_READ},
     {"DELETE", "/v1/sessions", delete_many, session_delete_many_fields, .access = ACCESS_MANAGE},
-    {"GET", "/v1/sessions/{session}", get, NULL, NULL, REST_ENDED_TOO, .access = ACCESS_READ},
+    {"GET", "/v1/sessions/{session}", get, NULL, NULL, API_ENDED_TOO, .access = ACCESS_READ},
     {"PATCH", "/v1/sessions/{session}", patch, NULL, session_patch_fields, .access = ACCESS_MANAGE},
-    {"DELETE", "/v1/sessions/{session}", delete_one, session_delete_fields, NULL, REST_ENDED_TOO,
+    {"DELETE", "/v1/sessions/{session}", delete_one, session_delete_fields, NULL, API_ENDED_TOO,
      .access = ACCESS_HALT},
     {"GET", "/v1/sessions/{session}/top", top, session_top_fields, .access = ACCESS_READ},
     {"POST", "/v1/sessions/{session}/stop", stop, .access = ACCESS_HALT},

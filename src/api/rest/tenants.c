@@ -1,71 +1,71 @@
 #include "hutch/core/tenants.h"
 #include "routes.h"
 
-static void create_key(struct rest_call *call)
+static void create_key(struct api_call *call)
 {
     struct error err;
     if (key_create(call->core, &call->actor, call->body,
-                   (struct json_callback){rest_on_created, call}, &err) < 0)
-        rest_reply_error(call, &err);
+                   (struct json_callback){api_on_created, call}, &err) < 0)
+        api_reply_error(call, &err);
 }
 
-static void list_keys(struct rest_call *call)
+static void list_keys(struct api_call *call)
 {
     struct error err;
     json_t *reply = NULL;
     int rc = key_list(call->core, &call->actor, call->query, &reply, &err);
-    rest_on_json(call, reply, rc < 0 ? &err : NULL);
+    api_on_json(call, reply, rc < 0 ? &err : NULL);
 }
 
-static void revoke_key(struct rest_call *call)
+static void revoke_key(struct api_call *call)
 {
     struct error err;
     if (key_revoke(call->core, &call->actor, call->parameter,
-                   (struct json_callback){rest_on_json, call}, &err) < 0)
-        rest_reply_error(call, &err);
+                   (struct json_callback){api_on_json, call}, &err) < 0)
+        api_reply_error(call, &err);
 }
 
-static void put_tenant(struct rest_call *call)
+static void put_tenant(struct api_call *call)
 {
     struct error err;
     if (tenant_put(call->core, &call->actor, call->parameter, call->body,
-                   (struct json_callback){rest_on_json, call}, &err) < 0)
-        rest_reply_error(call, &err);
+                   (struct json_callback){api_on_json, call}, &err) < 0)
+        api_reply_error(call, &err);
 }
 
-static void get_tenant(struct rest_call *call)
+static void get_tenant(struct api_call *call)
 {
     struct error err;
     json_t *reply = NULL;
     int rc = tenant_get(call->core, &call->actor, call->parameter, &reply, &err);
-    rest_on_json(call, reply, rc < 0 ? &err : NULL);
+    api_on_json(call, reply, rc < 0 ? &err : NULL);
 }
 
-static void list_tenants(struct rest_call *call)
+static void list_tenants(struct api_call *call)
 {
     struct error err;
     json_t *reply = NULL;
     int rc = tenant_list(call->core, &call->actor, call->query, &reply, &err);
-    rest_on_json(call, reply, rc < 0 ? &err : NULL);
+    api_on_json(call, reply, rc < 0 ? &err : NULL);
 }
 
-static void create_token(struct rest_call *call)
+static void create_token(struct api_call *call)
 {
     struct error err;
     if (token_create(call->session, &call->actor, call->body,
-                     (struct json_callback){rest_on_created, call}, &err) < 0)
-        rest_reply_error(call, &err);
+                     (struct json_callback){api_on_created, call}, &err) < 0)
+        api_reply_error(call, &err);
 }
 
-static void rotate(struct rest_call *call)
+static void rotate(struct api_call *call)
 {
     struct error err;
     if (token_rotate(call->core, &call->actor, call->body,
-                     (struct json_callback){rest_on_json, call}, &err) < 0)
-        rest_reply_error(call, &err);
+                     (struct json_callback){api_on_json, call}, &err) < 0)
+        api_reply_error(call, &err);
 }
 
-const struct rest_route rest_tenant_routes[] = {
+const struct api_route rest_tenant_routes[] = {
     {"POST", "/v1/keys", create_key, NULL, key_create_fields, .access = ACCESS_TENANT},
     {"GET", "/v1/keys", list_keys, key_list_fields, .access = ACCESS_TENANT},
     {"DELETE", "/v1/keys/{key}", revoke_key, .access = ACCESS_TENANT},

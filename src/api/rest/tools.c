@@ -6,7 +6,7 @@
 #include "routes.h"
 
 struct exact_reply {
-    struct rest_call *call;
+    struct api_call *call;
     json_t *body;
     struct retry_reply reply;
 };
@@ -21,16 +21,16 @@ static void serialise(void *context)
 static void on_serialised(void *context)
 {
     auto_free struct exact_reply *exact = context;
-    rest_reply_bytes(exact->call, &exact->reply);
+    api_reply_bytes(exact->call, &exact->reply);
 }
 
-/* As rest_on_json(), which would round a tool's numbers. */
+/* As api_on_json(), which would round a tool's numbers. */
 static void on_done(void *context, json_t *reply, const struct error *err)
 {
-    struct rest_call *call = context;
+    struct api_call *call = context;
     call->on_hangup = NULL;
     if (!reply) {
-        rest_on_json(call, NULL, err);
+        api_on_json(call, NULL, err);
         return;
     }
     struct exact_reply *exact = memory_alloc(sizeof(*exact));
@@ -38,70 +38,70 @@ static void on_done(void *context, json_t *reply, const struct error *err)
     work_sized(call->loop, text_weigh(reply, WORK_INLINE_BYTES), serialise, on_serialised, exact);
 }
 
-static struct json_callback reply_to(struct rest_call *call)
+static struct json_callback reply_to(struct api_call *call)
 {
     return (struct json_callback){on_done, call};
 }
 
-static void on_hangup(struct rest_call *call)
+static void on_hangup(struct api_call *call)
 {
     tool_cancel(call->state);
 }
 
-static void start_job(struct rest_call *call, typeof(tool_call) *start)
+static void start_job(struct api_call *call, typeof(tool_call) *start)
 {
     struct error err;
     struct tool_job *job = NULL;
     if (start(call->core, &call->actor, call->parameter, call->body, reply_to(call), &job, &err) <
         0) {
-        rest_reply_error(call, &err);
+        api_reply_error(call, &err);
         return;
     }
     call->state = job;
     call->on_hangup = on_hangup;
 }
 
-static void publish(struct rest_call *call)
+static void publish(struct api_call *call)
 {
     start_job(call, tool_publish);
 }
 
-static void call_tool(struct rest_call *call)
+static void call_tool(struct api_call *call)
 {
     start_job(call, tool_call);
 }
 
-static void list(struct rest_call *call)
+static void list(struct api_call *call)
 {
     struct error err;
     if (tool_list(call->core, &call->actor, call->query, reply_to(call), &err) < 0)
-        rest_reply_error(call, &err);
+        api_reply_error(call, &err);
 }
 
-static void get(struct rest_call *call)
+static void get(struct api_call *call)
 {
     struct error err;
     if (tool_get(call->core, &call->actor, call->parameter, call->query, reply_to(call), &err) < 0)
-        rest_reply_error(call, &err);
+        api_reply_error(call, &err);
 }
 
-static void approve(struct rest_call *call)
+static void approve(struct api_call *call)
 {
     struct error err;
     if (tool_approve(call->core, &call->actor, call->parameter, call->query, call->body,
                      reply_to(call), &err) < 0)
-        rest_reply_error(call, &err);
+        api_reply_error(call, &err);
 }
 
-static void delete_one(struct rest_call *call)
+static void delete_one(struct api_call *call)
 {
     struct error err;
     if (tool_delete(call->core, &call->actor, call->parameter, call->query, reply_to(call), &err) <
         0)
-        rest_reply_error(call, &err);
+        api_reply_error(call, &err);
 }
 
-const struct rest_route rest_tool_routes[] = {
+const struct api_route rest_tool_routes[] = {
     {"GET", "/v1/tools", list, tool_list_fields, .access = ACCESS_READ},
     {"GET", "/v1/tools/{tool}", get, tool_get_fields, .access = ACCESS_READ},
     {"PUT", "/v1/tools/{tool}", publish, NULL, tool_fields, .access = ACCESS_MANAGE},

@@ -1,23 +1,23 @@
 #include "visit.h"
 
-#include "hutch/api/rest.h"
+#include "hutch/api/api.h"
+#include "hutch/api/origin.h"
 #include "hutch/base/memory.h"
 #include "hutch/net/link_host.h"
 #include "hutch/net/site.h"
-#include "origin.h"
 
 #include <string.h>
 
 struct visitor {
-    struct rest_call *call;
+    struct api_call *call;
     char *origin;
     struct web_visit *visit;
 };
 
 /* Returns the call. */
-static struct rest_call *leave(struct visitor *visitor)
+static struct api_call *leave(struct visitor *visitor)
 {
-    struct rest_call *call = visitor->call;
+    struct api_call *call = visitor->call;
     if (visitor->visit)
         web_link_leave(visitor->visit);
     free(visitor->origin);
@@ -27,11 +27,11 @@ static struct rest_call *leave(struct visitor *visitor)
 
 static void on_end(void *context, const struct error *err)
 {
-    struct rest_call *call = leave(context);
+    struct api_call *call = leave(context);
     if (err)
-        rest_reply_error(call, err);
+        api_reply_error(call, err);
     else
-        (void)rest_detach(call);
+        (void)api_detach(call);
 }
 
 static void on_cut(void *context)
@@ -42,16 +42,16 @@ static void on_cut(void *context)
 
 static int enter(struct visitor *visitor, struct error *err)
 {
-    struct rest_call *call = visitor->call;
+    struct api_call *call = visitor->call;
     char secret[WEB_LINK_SECRET_DIGITS + 1];
-    visitor->origin = link_host_parse(call->rest->link_origin, http_scheme(call->http),
+    visitor->origin = link_host_parse(call->api->link_origin, http_scheme(call->http),
                                       http_header(call->http, "Host"), secret);
     if (!visitor->origin)
         return error_hint(err, error_refuse(err, ERROR_NOT_FOUND, "that domain has no links"),
                           "They are under localhost, and under link_origin in the configuration.");
     const char *origin = http_header(call->http, "Origin");
     if (origin && strcasecmp(origin, visitor->origin) != 0 &&
-        !origin_is_allowed(origin, NULL, NULL, call->rest->allowed_origins))
+        !origin_is_allowed(origin, NULL, NULL, call->api->allowed_origins))
         return origin_refuse(origin, err);
     int rc =
         web_link_enter(call->core, secret, &call->actor, on_cut, visitor, &visitor->visit, err);
@@ -65,7 +65,7 @@ static int enter(struct visitor *visitor, struct error *err)
 
 /* The app may have a login of its own, but some clients send their key to every URL, under
  * whatever scheme. A token that cannot be checked yet may be such a key. */
-static const char *authorization_for_app(const struct rest_call *call)
+static const char *authorization_for_app(const struct api_call *call)
 {
     struct actor holder = {0};
     struct error err;
@@ -77,7 +77,7 @@ static const char *authorization_for_app(const struct rest_call *call)
 
 static int pass_to_port(struct visitor *visitor, struct error *err)
 {
-    const struct rest_call *call = visitor->call;
+    const struct api_call *call = visitor->call;
     const struct proxy_route route = {visitor->visit->port, PROXY_OWN_ORIGIN,
                                       http_target(call->http), visitor->origin,
                                       authorization_for_app(call)};
@@ -85,15 +85,15 @@ static int pass_to_port(struct visitor *visitor, struct error *err)
                        err);
 }
 
-static void refuse_method(struct rest_call *call)
+static void refuse_method(struct api_call *call)
 {
     struct error err;
     (void)error_refuse(&err, ERROR_INVALID_ARGUMENT, "a link to a path is only for reading");
     http_add_header(call->http, "Allow", "GET, HEAD");
-    rest_reply_error_as(call, 405, &err);
+    api_reply_error_as(call, 405, &err);
 }
 
-void visit_handle(struct rest_call *call)
+void visit_handle(struct api_call *call)
 {
     struct visitor *visitor = memory_alloc(sizeof(*visitor));
     struct error err;

@@ -1,6 +1,6 @@
 /* A request whose Host is a link's. No route of the API exists there, and no key counts. */
 #pragma once
 
-#include "call.h"
+#include "hutch/api/call.h"
 
-void visit_handle(struct rest_call *call);
+void visit_handle(struct api_call *call);

@@ -6,66 +6,66 @@
 #include "hutch/core/web_link.h"
 #include "routes.h"
 
-static void list(struct rest_call *call)
+static void list(struct api_call *call)
 {
     struct error err;
     json_t *reply = NULL;
     int rc = volume_list(call->core, &call->actor, call->query, &reply, &err);
-    rest_on_json(call, reply, rc < 0 ? &err : NULL);
+    api_on_json(call, reply, rc < 0 ? &err : NULL);
 }
 
-static void get(struct rest_call *call)
+static void get(struct api_call *call)
 {
     struct error err;
     json_t *reply = NULL;
     int rc = volume_get(call->core, &call->actor, call->parameter, &reply, &err);
-    rest_on_json(call, reply, rc < 0 ? &err : NULL);
+    api_on_json(call, reply, rc < 0 ? &err : NULL);
 }
 
-static void put(struct rest_call *call)
+static void put(struct api_call *call)
 {
     struct error err;
     if (volume_put(call->core, &call->actor, call->parameter, call->body,
-                   (struct json_callback){rest_on_json, call}, &err) < 0)
-        rest_reply_error(call, &err);
+                   (struct json_callback){api_on_json, call}, &err) < 0)
+        api_reply_error(call, &err);
 }
 
-static void delete_one(struct rest_call *call)
+static void delete_one(struct api_call *call)
 {
     struct error err;
     if (volume_delete(call->core, &call->actor, call->parameter, call->query,
-                      (struct json_callback){rest_on_json, call}, &err) < 0)
-        rest_reply_error(call, &err);
+                      (struct json_callback){api_on_json, call}, &err) < 0)
+        api_reply_error(call, &err);
 }
 
-static void sync_one(struct rest_call *call)
+static void sync_one(struct api_call *call)
 {
     struct error err;
     if (volume_mirror(call->core, &call->actor, call->parameter,
-                      (struct json_callback){rest_on_json, call}, &err) < 0)
-        rest_reply_error(call, &err);
+                      (struct json_callback){api_on_json, call}, &err) < 0)
+        api_reply_error(call, &err);
 }
 
 struct file_call {
-    struct rest_call *call;
-    void (*handle)(struct rest_call *call);
+    struct api_call *call;
+    void (*handle)(struct api_call *call);
 };
 
 static void on_files_ready(void *context, const struct error *err)
 {
     auto_free struct file_call *waiting = context;
-    struct rest_call *call = waiting->call;
+    struct api_call *call = waiting->call;
     struct error failure;
     if (call->hung_up)
         rest_file_abandon(call);
     else if (err || volume_open_files(call->core, &call->actor, call->route->access,
                                       call->parameter, &call->session, &failure) < 0)
-        rest_reply_error(call, err ? err : &failure);
+        api_reply_error(call, err ? err : &failure);
     else
         waiting->handle(call);
 }
 
-static void in_helper(struct rest_call *call, void (*handle)(struct rest_call *call))
+static void in_helper(struct api_call *call, void (*handle)(struct api_call *call))
 {
     struct error err;
     struct file_call *waiting = memory_alloc(sizeof(*waiting));
@@ -75,42 +75,42 @@ static void in_helper(struct rest_call *call, void (*handle)(struct rest_call *c
         on_files_ready(waiting, &err);
 }
 
-static void download(struct rest_call *call)
+static void download(struct api_call *call)
 {
     in_helper(call, rest_file_download);
 }
 
-static void upload(struct rest_call *call)
+static void upload(struct api_call *call)
 {
     in_helper(call, rest_file_upload);
 }
 
-static void delete_file(struct rest_call *call)
+static void delete_file(struct api_call *call)
 {
     in_helper(call, rest_file_delete);
 }
 
-static void stat_file(struct rest_call *call)
+static void stat_file(struct api_call *call)
 {
     in_helper(call, rest_file_stat);
 }
 
-static void list_files(struct rest_call *call)
+static void list_files(struct api_call *call)
 {
     in_helper(call, rest_file_list);
 }
 
-static void move_file(struct rest_call *call)
+static void move_file(struct api_call *call)
 {
     in_helper(call, rest_file_move);
 }
 
-static void make_link(struct rest_call *call)
+static void make_link(struct api_call *call)
 {
     in_helper(call, rest_make_link);
 }
 
-const struct rest_route rest_volume_routes[] = {
+const struct api_route rest_volume_routes[] = {
     {"GET", "/v1/volumes", list, volume_list_fields, .access = ACCESS_READ},
     {"GET", "/v1/volumes/{volume}", get, .access = ACCESS_READ},
     {"PUT", "/v1/volumes/{volume}", put, NULL, volume_put_fields, .access = ACCESS_MANAGE},
@@ -119,7 +119,7 @@ const struct rest_route rest_volume_routes[] = {
     {"POST", "/v1/volumes/{volume}/links", make_link, NULL, web_link_path_fields,
      .access = ACCESS_MANAGE},
     {"GET", "/v1/volumes/{volume}/files", download, files_path_fields, .access = ACCESS_READ},
-    {"PUT", "/v1/volumes/{volume}/files", upload, files_upload_fields, .flags = REST_RAW_BODY,
+    {"PUT", "/v1/volumes/{volume}/files", upload, files_upload_fields, .flags = API_RAW_BODY,
      .access = ACCESS_MANAGE},
     {"DELETE", "/v1/volumes/{volume}/files", delete_file, files_delete_fields,
      .access = ACCESS_MANAGE},

@@ -1,4 +1,4 @@
-#include "origin.h"
+#include "hutch/api/origin.h"
 
 #include "hutch/base/memory.h"
 

@@ -1,47 +1,50 @@
-/* One REST call, from the moment that it has passed its route's checks until it is answered. */
+/* One call to a front, from the moment that it has passed its route's checks until it is answered.
+ */
 #pragma once
 
-#include "hutch/core/auth.h"
+#include "hutch/core/command.h"
 #include "hutch/data/fields.h"
 #include "hutch/http/server.h"
 
 struct core;
-struct rest;
-struct rest_call;
+struct api;
+struct api_call;
+struct api_front;
 struct retry;
 struct retry_reply;
 struct session;
 
-enum rest_route_flag {
-    REST_PUBLIC = 1 << 0,     /* Needs no key. */
-    REST_RAW_BODY = 1 << 1,   /* The handler takes the body itself, by http_receive(). */
-    REST_IDEMPOTENT = 1 << 2, /* Honours Idempotency-Key. */
-    REST_ENDED_TOO = 1 << 3,  /* The handler also wants a session that has ended. */
+enum api_route_flag {
+    API_PUBLIC = 1 << 0,     /* Needs no key. */
+    API_RAW_BODY = 1 << 1,   /* The handler takes the body itself, by http_receive(). */
+    API_IDEMPOTENT = 1 << 2, /* Honours Idempotency-Key. */
+    API_ENDED_TOO = 1 << 3,  /* The handler also wants a session that has ended. */
     /* Takes any method, query and body, unread. A last "{path}" matches all the rest, or nothing.
      */
-    REST_PROXY = 1 << 8,
+    API_PROXY = 1 << 8,
 };
 
 /* A table of routes ends with an entry of all zeroes. */
-struct rest_route {
+struct api_route {
     const char *method;
     /* As in the OpenAPI document. "{session}" is looked up before the handler runs; the value of
      * any other "{name}" is the call's `parameter`. */
     const char *path;
     /* Must lead to exactly one answer, now or later, even if the client hangs up. */
-    void (*handle)(struct rest_call *call);
+    void (*handle)(struct api_call *call);
     const struct field *query; /* NULL if it takes no parameters. */
     const struct field *body;  /* NULL if it takes no fields. */
     unsigned flags;
     enum access access;
 };
 
-struct rest_call {
-    struct rest *rest;
+struct api_call {
+    struct api *api;
+    const struct api_front *front;
     struct core *core;
     uv_loop_t *loop;
     struct http_request *http;
-    const struct rest_route *route; /* NULL if there is none. */
+    const struct api_route *route; /* NULL if there is none. */
     uint64_t arrived_us;
     struct actor actor;
     struct session *session; /* Held until the answer. */
@@ -50,36 +53,38 @@ struct rest_call {
     json_t *body;
     size_t body_size_bytes;
     struct retry *retry; /* Set if there is an Idempotency-Key. Then hanging up does not cancel. */
-    bool is_inside;      /* It came through the broker, from `session`. */
     bool hung_up;
     /* For the handler. If set, on_hangup runs at most once, when the client has gone. */
-    void (*on_hangup)(struct rest_call *call);
+    void (*on_hangup)(struct api_call *call);
     void *state;
 };
 
 /* What follows "Bearer" in the Authorization header, or NULL. */
-const char *rest_bearer_key(const struct rest_call *call);
+const char *api_bearer_key(const struct api_call *call);
+
+/* The call's body, as a request to start something. */
+struct command_request api_command_request(const struct api_call *call);
 
 /* Each of these answers the call and frees it. */
 
 /* Takes `body`, which is serialised on the thread pool if it is large. */
-void rest_reply(struct rest_call *call, unsigned status, json_t *body);
+void api_reply(struct api_call *call, unsigned status, json_t *body);
 /* 204. */
-void rest_reply_empty(struct rest_call *call);
-void rest_reply_error(struct rest_call *call, const struct error *err);
+void api_reply_empty(struct api_call *call);
+void api_reply_error(struct api_call *call, const struct error *err);
 /* The same, under another status than the code's own. */
-void rest_reply_error_as(struct rest_call *call, unsigned status, const struct error *err);
+void api_reply_error_as(struct api_call *call, unsigned status, const struct error *err);
 /* Frees the call and gives its request, for http_respond() or http_respond_stream(). */
-struct http_request *rest_detach(struct rest_call *call);
+struct http_request *api_detach(struct api_call *call);
 
 /* Takes the body, which is JSON or the lines of a stream. */
-void rest_reply_bytes(struct rest_call *call, struct retry_reply *reply);
+void api_reply_bytes(struct api_call *call, struct retry_reply *reply);
 
 /* For a struct json_callback whose context is the call. The first answers 200, or 204 if there is
  * no reply, and the second 201; or else the error. */
-void rest_on_json(void *context, json_t *reply, const struct error *err);
-void rest_on_created(void *context, json_t *reply, const struct error *err);
+void api_on_json(void *context, json_t *reply, const struct error *err);
+void api_on_created(void *context, json_t *reply, const struct error *err);
 
 /* {"error": {...}} */
-json_t *rest_describe_error(const struct error *err);
-unsigned rest_status_of(const struct error *err);
+json_t *api_describe_error(const struct error *err);
+unsigned api_status_of(const struct error *err);

@@ -1,5 +1,6 @@
-#include "call.h"
+#include "hutch/api/call.h"
 
+#include "hutch/api/api.h"
 #include "hutch/base/log.h"
 #include "hutch/base/memory.h"
 #include "hutch/core/retry.h"
@@ -11,12 +12,12 @@
 #include <string.h>
 
 struct pending_reply {
-    struct rest_call *call;
+    struct api_call *call;
     json_t *body;
     struct retry_reply reply;
 };
 
-const char *rest_bearer_key(const struct rest_call *call)
+const char *api_bearer_key(const struct api_call *call)
 {
     static const char scheme[] = "Bearer ";
     const char *header = http_header(call->http, "Authorization");
@@ -25,7 +26,19 @@ const char *rest_bearer_key(const struct rest_call *call)
     return header + strlen(scheme) + strspn(header + strlen(scheme), " ");
 }
 
-struct http_request *rest_detach(struct rest_call *call)
+int api_admit_bearer(struct api_call *call, struct error *err)
+{
+    return auth_admit(call->core, api_bearer_key(call), &call->actor, err);
+}
+
+struct command_request api_command_request(const struct api_call *call)
+{
+    return (struct command_request){
+        call->body, call->body_size_bytes, call->retry ? retry_process_id(call->retry) : NULL,
+        call->retry && retry_was_interrupted(call->retry), &call->actor};
+}
+
+struct http_request *api_detach(struct api_call *call)
 {
     struct http_request *request = call->http;
     observe_answer(call);
@@ -37,7 +50,7 @@ struct http_request *rest_detach(struct rest_call *call)
     return request;
 }
 
-void rest_reply_bytes(struct rest_call *call, struct retry_reply *reply)
+void api_reply_bytes(struct api_call *call, struct retry_reply *reply)
 {
     if (call->retry)
         retry_finish(call->retry, reply);
@@ -47,7 +60,7 @@ void rest_reply_bytes(struct rest_call *call, struct retry_reply *reply)
         http_add_header(call->http, "WWW-Authenticate", "Bearer");
     log_debug("request %s: %s answered %u", call->actor.request_id, http_method(call->http),
               reply->status);
-    http_respond(rest_detach(call), reply->status,
+    http_respond(api_detach(call), reply->status,
                  reply->is_stream ? "application/x-ndjson" : "application/json", &reply->body);
 }
 
@@ -63,10 +76,10 @@ static void on_serialised(void *context)
 {
     auto_free struct pending_reply *pending = context;
     json_decref(pending->body);
-    rest_reply_bytes(pending->call, &pending->reply);
+    api_reply_bytes(pending->call, &pending->reply);
 }
 
-void rest_reply(struct rest_call *call, unsigned status, json_t *body)
+void api_reply(struct api_call *call, unsigned status, json_t *body)
 {
     struct pending_reply *pending = memory_alloc(sizeof(*pending));
     *pending = (struct pending_reply){call, body, {.status = status}};
@@ -74,48 +87,50 @@ void rest_reply(struct rest_call *call, unsigned status, json_t *body)
     work_sized(call->loop, text_weigh(body, WORK_INLINE_BYTES), serialise, on_serialised, pending);
 }
 
-void rest_reply_empty(struct rest_call *call)
+void api_reply_empty(struct api_call *call)
 {
-    http_respond(rest_detach(call), 204, NULL, NULL);
+    http_respond(api_detach(call), 204, NULL, NULL);
 }
 
-json_t *rest_describe_error(const struct error *err)
+json_t *api_describe_error(const struct error *err)
 {
     return json_pack("{so}", "error", text_error(err));
 }
 
-unsigned rest_status_of(const struct error *err)
+unsigned api_status_of(const struct error *err)
 {
     return error_code_status(err->code);
 }
 
-void rest_reply_error_as(struct rest_call *call, unsigned status, const struct error *err)
+void api_reply_error_as(struct api_call *call, unsigned status, const struct error *err)
 {
     if (err->code == ERROR_INTERNAL && !call->hung_up)
         log_error("request %s: %s", call->actor.request_id, err->message);
     observe_error(call, status, err);
-    rest_reply(call, status, rest_describe_error(err));
+    json_t *body = call->front->describe_error ? call->front->describe_error(call, &status, err)
+                                               : api_describe_error(err);
+    api_reply(call, status, body);
 }
 
-void rest_reply_error(struct rest_call *call, const struct error *err)
+void api_reply_error(struct api_call *call, const struct error *err)
 {
-    rest_reply_error_as(call, rest_status_of(err), err);
+    api_reply_error_as(call, api_status_of(err), err);
 }
 
-void rest_on_json(void *context, json_t *reply, const struct error *err)
+void api_on_json(void *context, json_t *reply, const struct error *err)
 {
     if (err)
-        rest_reply_error(context, err);
+        api_reply_error(context, err);
     else if (reply)
-        rest_reply(context, 200, reply);
+        api_reply(context, 200, reply);
     else
-        rest_reply_empty(context);
+        api_reply_empty(context);
 }
 
-void rest_on_created(void *context, json_t *reply, const struct error *err)
+void api_on_created(void *context, json_t *reply, const struct error *err)
 {
     if (err)
-        rest_reply_error(context, err);
+        api_reply_error(context, err);
     else
-        rest_reply(context, 201, reply);
+        api_reply(context, 201, reply);
 }

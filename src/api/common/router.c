@@ -1,29 +1,7 @@
 #include "router.h"
 
-#include "routes.h"
-
 #include <stdio.h>
 #include <string.h>
-
-const struct rest_route *const rest_route_tables[] = {
-    rest_command_routes,
-    rest_file_routes,
-    rest_session_routes,
-    rest_snapshot_routes,
-    rest_template_routes,
-    rest_skill_routes,
-    rest_process_routes,
-    rest_port_routes,
-    rest_tenant_routes,
-    rest_operating_routes,
-    rest_event_routes,
-    rest_backup_routes,
-    rest_tool_routes,
-    rest_image_routes,
-    rest_upstream_routes,
-    rest_volume_routes,
-    NULL,
-};
 
 static bool path_matches(const char *pattern, const char *const *segments,
                          struct route_match *match)
@@ -46,21 +24,16 @@ static bool path_matches(const char *pattern, const char *const *segments,
     return (!*pattern && !*segments) || strcmp(pattern, rest) == 0;
 }
 
-struct route_match router_find(const char *method, const char *const *segments)
-{
-    return router_find_in(rest_route_tables, method, segments);
-}
-
-struct route_match router_find_in(const struct rest_route *const *tables, const char *method,
-                                  const char *const *segments)
+struct route_match router_find(const struct api_route *const *tables, const char *method,
+                               const char *const *segments)
 {
     struct route_match match = {0};
     const char *wanted = strcmp(method, "HEAD") == 0 ? "GET" : method;
-    for (const struct rest_route *const *table = tables; *table; table++) {
-        for (const struct rest_route *route = *table; route->method; route++) {
+    for (const struct api_route *const *table = tables; *table; table++) {
+        for (const struct api_route *route = *table; route->method; route++) {
             if (!path_matches(route->path, segments, &match))
                 continue;
-            if (strcmp(route->method, wanted) == 0 || (route->flags & REST_PROXY)) {
+            if (strcmp(route->method, wanted) == 0 || (route->flags & API_PROXY)) {
                 match.route = route;
                 return match;
             }

@@ -1,4 +1,4 @@
-#include "stream.h"
+#include "hutch/api/stream.h"
 
 #include "hutch/base/memory.h"
 #include "hutch/base/number.h"

@@ -5,24 +5,24 @@
 #include "hutch/core/metrics.h"
 #include "hutch/core/session.h"
 
-void observe_arrival(struct rest_call *call)
+void observe_arrival(struct api_call *call)
 {
     call->arrived_us = clock_monotonic_us();
     audit_take_trace(&call->actor, http_header(call->http, "traceparent"));
 }
 
 /* A public route's 503 is its answer to a probe. */
-static bool is_refusal(const struct rest_call *call, unsigned status)
+static bool is_refusal(const struct api_call *call, unsigned status)
 {
     if (status == 503)
-        return !call->route || !(call->route->flags & REST_PUBLIC);
+        return !call->route || !(call->route->flags & API_PUBLIC);
     return status == 401 || status == 403 || status == 429;
 }
 
 /* The path and the message are left out, since they can repeat whatever the caller sent. */
-void observe_error(const struct rest_call *call, unsigned status, const struct error *err)
+void observe_error(const struct api_call *call, unsigned status, const struct error *err)
 {
-    const struct rest_route *route = call->route;
+    const struct api_route *route = call->route;
     metrics_observe(call->core, METRIC_ERRORS, error_code_name(err->code), "", 0);
     if (!is_refusal(call, status))
         return;
@@ -35,9 +35,9 @@ void observe_error(const struct rest_call *call, unsigned status, const struct e
                          (struct event){"request.refused", &call->actor, NULL, session, data});
 }
 
-void observe_answer(const struct rest_call *call)
+void observe_answer(const struct api_call *call)
 {
-    const struct rest_route *route = call->route;
+    const struct api_route *route = call->route;
     metrics_observe(call->core, METRIC_REQUEST_DURATION, route ? route->method : "other",
                     route ? route->path : "other", clock_monotonic_us() - call->arrived_us);
 }

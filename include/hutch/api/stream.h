@@ -1,7 +1,7 @@
 /* A reply of newline-delimited JSON, with pings, that ends with exactly one last line. */
 #pragma once
 
-#include "call.h"
+#include "hutch/api/call.h"
 
 struct stream;
 

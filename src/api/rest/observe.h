@@ -1,8 +1,0 @@
-/* What every request leaves in the metrics and, if it is refused, in the audit log. */
-#pragma once
-
-#include "call.h"
-
-void observe_arrival(struct rest_call *call);
-void observe_error(const struct rest_call *call, unsigned status, const struct error *err);
-void observe_answer(const struct rest_call *call);
