@@ -2,7 +2,8 @@
 # make run      install missing packages, build, and start the daemon (root)
 # make test     install missing packages, build, and run the unit and end-to-end tests (root)
 # make install, uninstall, deb: see docs/install.md
-# make test-apps, test-sanitized, test-vm, bench, lint, format, clean: see docs/development.md
+# make test-apps, test-clients, test-sanitized, test-vm, bench, lint, format, clean: see
+# docs/development.md
 
 BUILD ?= build
 SANITIZE ?=
@@ -50,8 +51,8 @@ SHELL_FILES = $(shell grep -rlE '^\#!.*\b(ba)?sh$$' .ci config tests) $(wildcard
 DATA := $(BUILD)/share/hutch
 LINTERS := $(BUILD)/lint
 
-.PHONY: all run test test-programs test-inputs test-apps test-sanitized test-vm bench lint \
-	lint-javascript format clean
+.PHONY: all run test test-programs test-inputs test-apps test-clients test-sanitized test-vm \
+	bench lint lint-javascript format clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -161,9 +162,29 @@ test-apps:
 	@$(MAKE) --no-print-directory -j$(JOBS) $(APP_INPUTS) all
 	HUTCH_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest tests/e2e/apps $(ARGS)
 
+# The clients need a newer Node.js than Debian 12's, and Python's mcp, which Debian lacks. Without
+# micromamba, their tests skip.
+CLIENTS := $(BUILD)/clients
+CLIENT_INPUTS := $(if $(shell command -v micromamba),$(CLIENTS)/node_modules/.package-lock.json)
+$(CLIENTS)/env/bin/node:
+	@rm -rf $(CLIENTS)/env
+	micromamba create -q -y -p $(abspath $(CLIENTS))/env -c conda-forge nodejs=22.22.3 python=3.12 \
+		mcp=1.28.1
+
+$(CLIENTS)/node_modules/.package-lock.json: tests/clients/package.json \
+	tests/clients/package-lock.json | $(CLIENTS)/env/bin/node
+	@cp $^ $(CLIENTS)
+	cd $(CLIENTS) && PATH=$$PWD/env/bin:$$PATH npm ci --ignore-scripts --no-audit --no-fund
+
+test-clients:
+	@$(PACKAGES) build test programs
+	@$(MAKE) --no-print-directory -j$(JOBS) $(CLIENT_INPUTS) all
+	HUTCH_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest tests/clients $(ARGS)
+
 # All that the tests need built, but for the sanitizers' build. It installs no package.
 test-inputs:
-	@$(MAKE) --no-print-directory -j$(JOBS) vm-image $(APP_INPUTS) test-programs $(DEB)
+	@$(MAKE) --no-print-directory -j$(JOBS) vm-image $(APP_INPUTS) $(CLIENT_INPUTS) test-programs \
+		$(DEB)
 
 test-sanitized:
 	@$(MAKE) --no-print-directory BUILD=$(BUILD)/sanitized SANITIZE=1 TEST_JOBS=0 test

@@ -149,6 +149,8 @@ int core_open(const struct core_options *options, struct core **core, struct err
         rc = templates_open(made, err);
     if (rc == 0)
         rc = recovery_run(made, err);
+    if (rc == 0)
+        rc = passes_load(made, err);
     if (rc < 0)
         return rc;
     ending_await_adopted(made);

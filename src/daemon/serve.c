@@ -2,6 +2,7 @@
 
 #include "config_files.h"
 #include "embedded.h"
+#include "hutch/api/e2b.h"
 #include "hutch/api/rest.h"
 #include "hutch/base/fd.h"
 #include "hutch/base/log.h"
@@ -14,6 +15,7 @@
 #include "hutch/net/broker.h"
 #include "hutch/net/dns.h"
 #include "hutch/net/egress.h"
+#include "hutch/net/link_host.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -218,7 +220,9 @@ static void watch_signals(struct daemon *daemon)
 
 static void on_request(void *context, struct http_request *request)
 {
-    rest_on_request(context, request);
+    /* On a link's host every path is the link's. */
+    if (link_host_is_link(http_header(request, "Host")) || !e2b_take_request(context, request))
+        rest_on_request(context, request);
 }
 
 static int open_daemon(struct daemon *daemon, const struct serve_options *options,

@@ -86,6 +86,10 @@ static const char *const migrations[] = {
     "ALTER TABLE volumes ADD COLUMN s3_is_unsent INTEGER NOT NULL DEFAULT 0;"
     "ALTER TABLE volumes ADD COLUMN s3_has_arrived INTEGER NOT NULL DEFAULT 0;"
     "ALTER TABLE volumes ADD COLUMN s3_synced_at_ms INTEGER NOT NULL DEFAULT 0;",
+
+    "CREATE TABLE passes ("
+    "  id TEXT PRIMARY KEY, session_id TEXT NOT NULL, holder TEXT NOT NULL, key_id TEXT NOT NULL,"
+    "  signer_id TEXT NOT NULL, expires_at_ms INTEGER NOT NULL) STRICT;",
 };
 
 int database_fail(sqlite3 *db, const char *doing, struct error *err)

@@ -29,14 +29,18 @@ struct api_front {
     int (*admit)(struct api_call *call, struct error *err);
     /* The rest may be NULL or 0. This is the last check of a route that has no "{session}". */
     int (*find_session)(struct api_call *call, struct error *err);
-    /* Gives the body of an error's reply, and may change its status. */
-    json_t *(*describe_error)(const struct api_call *call, unsigned *status,
-                              const struct error *err);
+    /* Answers the call with an error, in the front's own form. */
+    void (*reply_error)(struct api_call *call, unsigned status, const struct error *err);
+    /* Leaves only the JSON in a body that has more. */
+    int (*unwrap_body)(const struct api_call *call, struct buffer *text, struct error *err);
     size_t max_body_bytes; /* Below JSON_BODY_MAX_BYTES. */
 };
 
 /* An `admit` for a key or token in the Authorization header. */
 int api_admit_bearer(struct api_call *call, struct error *err);
+
+/* Whether one of the front's routes has the request's path, under any method. */
+bool api_has_path(const struct api_front *front, const struct http_request *request);
 
 /* The call must be answered, by api_serve() or otherwise. */
 struct api_call *api_call_new(struct api *api, const struct api_front *front,

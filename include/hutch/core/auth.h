@@ -13,6 +13,8 @@ struct session;
 
 /* Its admins operate the host. Another tenant's admins have a say in that tenant alone. */
 #define HOST_TENANT "default"
+/* Of every key that the daemon makes. Hex digits follow. */
+#define KEY_PREFIX "hutch_"
 
 enum { TENANT_NAME_SIZE = 64, ACTOR_ID_SIZE = 128, TRACE_ID_SIZE = 33 };
 

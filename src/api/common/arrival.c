@@ -136,7 +136,11 @@ static void on_body_end(void *context)
     struct api_call *call = arrival->call;
     call->on_hangup = NULL;
     call->body_size_bytes = arrival->text.size;
-    work_sized(call->loop, arrival->text.size, parse, dispatch, arrival);
+    if (call->front->unwrap_body &&
+        call->front->unwrap_body(call, &arrival->text, &arrival->err) < 0)
+        refuse(arrival);
+    else
+        work_sized(call->loop, arrival->text.size, parse, dispatch, arrival);
 }
 
 static void on_body_cut_off(struct api_call *call)
@@ -259,6 +263,13 @@ void api_serve(struct api_call *call)
         refuse_route(arrival);
     else
         take_body(arrival);
+}
+
+bool api_has_path(const struct api_front *front, const struct http_request *request)
+{
+    struct route_match match =
+        router_find(front->tables, http_method(request), http_segments(request));
+    return match.route || match.allowed[0];
 }
 
 struct api_call *api_call_new(struct api *api, const struct api_front *front,

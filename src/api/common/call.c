@@ -107,9 +107,10 @@ void api_reply_error_as(struct api_call *call, unsigned status, const struct err
     if (err->code == ERROR_INTERNAL && !call->hung_up)
         log_error("request %s: %s", call->actor.request_id, err->message);
     observe_error(call, status, err);
-    json_t *body = call->front->describe_error ? call->front->describe_error(call, &status, err)
-                                               : api_describe_error(err);
-    api_reply(call, status, body);
+    if (call->front->reply_error)
+        call->front->reply_error(call, status, err);
+    else
+        api_reply(call, status, api_describe_error(err));
 }
 
 void api_reply_error(struct api_call *call, const struct error *err)

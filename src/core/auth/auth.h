@@ -40,6 +40,8 @@ struct auth {
     struct list signers;       /* Oldest first. The last one signs. */
     struct verified *verified; /* Tokens whose signatures have been checked. May be NULL. */
     const struct providers *providers;
+    struct list passes;
+    struct map passes_by_session; /* Each is a list, oldest first. */
     struct list watches;
     uv_timer_t expiry;
     int64_t next_expiry_ms; /* 0 while the timer is not running. */
@@ -62,6 +64,12 @@ int auth_check_standing(const struct auth *auth, const struct actor *actor, stru
 int keys_load(void *core, const struct key_row *row, struct error *err);
 /* False if it is no key's digest. */
 bool keys_identify(const struct auth *auth, const struct digest *digest, struct actor *actor);
+
+/* passes.c */
+
+/* It must come after the sessions have been read. */
+int passes_load(struct core *core, struct error *err);
+void passes_end(struct core *core, const char *session_id);
 
 /* tenants.c */
 

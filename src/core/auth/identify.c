@@ -23,6 +23,7 @@ int auth_open(struct core *core, struct error *err)
     list_init(&auth->tenants);
     list_init(&auth->keys);
     list_init(&auth->signers);
+    list_init(&auth->passes);
     list_init(&auth->watches);
     (void)uv_timer_init(core->loop, &auth->expiry);
     uv_unref((uv_handle_t *)&auth->expiry);

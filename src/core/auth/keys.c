@@ -12,8 +12,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#define SECRET_PREFIX "hutch_"
-
 enum { SECRET_BYTES = 32, DIGEST_TEXT_SIZE = 2 * sizeof(struct digest) + 1, MAX_NAME_BYTES = 128 };
 
 const struct field key_create_fields[] = {
@@ -148,10 +146,10 @@ int key_create(struct core *core, const struct actor *actor, const json_t *reque
     if (rc < 0)
         return rc;
     char id[ID_SIZE];
-    char secret[sizeof(SECRET_PREFIX) + (size_t)2 * SECRET_BYTES] = SECRET_PREFIX;
+    char secret[sizeof(KEY_PREFIX) + (size_t)2 * SECRET_BYTES] = KEY_PREFIX;
     char digest_text[DIGEST_TEXT_SIZE];
     id_make(id, "key");
-    id_random_hex(secret + strlen(SECRET_PREFIX), SECRET_BYTES);
+    id_random_hex(secret + strlen(KEY_PREFIX), SECRET_BYTES);
     struct digest digest = digest_of(secret, strlen(secret));
     id_hex(digest_text, digest.bytes, sizeof(digest.bytes));
     struct key_row row = {id,

@@ -1,5 +1,6 @@
 #include "transitions.h"
 
+#include "../auth/auth.h"
 #include "../services/services.h"
 #include "../volumes/volumes.h"
 #include "expiry.h"
@@ -116,6 +117,7 @@ static void on_left(void *context, const struct error *err)
         session->spec.env = json_object();
         expiry_close(session);
         web_link_cut_owner(session->core, session->id);
+        passes_end(session->core, session->id);
     }
     session_save_or_log(session);
     if (ended)

@@ -1,0 +1,24 @@
+/* The Connect protocol with the JSON codec, which envd's services speak. A unary call is plain JSON
+ * each way, and is answered as any other call. In a stream, each message is a flag byte, a length
+ * of four bytes and JSON. */
+#pragma once
+
+#include "hutch/api/stream.h"
+
+enum { CONNECT_PREFIX_BYTES = 5, CONNECT_FLAG_END = 2 };
+
+/* For struct api_front. A streaming call's error is a stream that has only its last message. */
+void connect_reply_error(struct api_call *call, unsigned status, const struct error *err);
+int connect_unwrap_body(const struct api_call *call, struct buffer *text, struct error *err);
+
+/* The size of the message that follows a prefix. */
+uint32_t connect_message_size(const char prefix[CONNECT_PREFIX_BYTES]);
+
+#define CONNECT_STREAM_TYPE "application/connect+json"
+
+/* Appends a message, which it takes. Safe on the thread pool. */
+void connect_format(struct buffer *frames, json_t *message);
+/* Appends the last message, for stream_end(). `err` is NULL for success. */
+void connect_format_end(struct buffer *frames, const struct error *err);
+/* The same for a failure that has no code of ours, such as "deadline_exceeded". */
+void connect_format_failure(struct buffer *frames, const char *code, const char *message);

@@ -1,0 +1,18 @@
+#include "hutch/api/e2b.h"
+#include "hutch/base/memory.h"
+#include "routes.h"
+
+static const struct api_front *const fronts[] = {
+    &e2b_control_front,
+};
+
+bool e2b_take_request(struct api *api, struct http_request *request)
+{
+    for (size_t i = 0; i < COUNT_OF(fronts); i++) {
+        if (api_has_path(fronts[i], request)) {
+            api_serve(api_call_new(api, fronts[i], request));
+            return true;
+        }
+    }
+    return false;
+}

@@ -1,0 +1,14 @@
+/* Errors as E2B's HTTP routes give them: {code, message}, where the code is the status. */
+#pragma once
+
+#include "hutch/api/call.h"
+
+/* With the hint, which has no field of its own there. */
+json_t *e2b_error_message(const struct error *err);
+
+/* Whether the error is about the sandbox as a whole, rather than something in it. */
+bool e2b_sandbox_is_gone(const struct error *err);
+
+/* For struct api_front: the control plane's, and that of a sandbox's routes. */
+void e2b_reply_control_error(struct api_call *call, unsigned status, const struct error *err);
+void e2b_reply_sandbox_error(struct api_call *call, unsigned status, const struct error *err);

@@ -1,0 +1,6 @@
+/* The parts of the front. Each has its routes, its own kind of caller and its own form of error. */
+#pragma once
+
+#include "hutch/api/api.h"
+
+extern const struct api_front e2b_control_front;
