@@ -15,23 +15,45 @@ struct member {
     struct session *session;
 };
 
+struct onlooker {
+    struct list link;
+    void (*on_done)(void *context, const struct error *err);
+    void *context;
+};
+
 struct creation {
     struct creation_plan plan;
     struct actor actor;
     char parent_id[ID_SIZE];
     struct session **sessions;
     struct member *members;
+    struct list onlookers;
     size_t waiting;
     int rc;
     struct error err;
 };
 
+void creation_await(struct creation *creation,
+                    void (*on_done)(void *context, const struct error *err), void *context)
+{
+    struct onlooker *onlooker = memory_alloc(sizeof(*onlooker));
+    *onlooker = (struct onlooker){.on_done = on_done, .context = context};
+    list_append(&creation->onlookers, &onlooker->link);
+}
+
 static void finish(struct creation *creation)
 {
     bool failed = creation->rc < 0;
+    for (size_t i = 0; i < creation->plan.count; i++)
+        creation->sessions[i]->creation = NULL;
     snapshots_release_room(creation->sessions[0]->core, creation->plan.copied_bytes);
     creation->plan.on_done(creation->plan.context, failed ? NULL : creation->sessions,
                            failed ? &creation->err : NULL);
+    while (!list_empty(&creation->onlookers)) {
+        auto_free struct onlooker *onlooker =
+            container_of(list_shift(&creation->onlookers), struct onlooker, link);
+        onlooker->on_done(onlooker->context, failed ? &creation->err : NULL);
+    }
     for (size_t i = 0; i < creation->plan.count; i++)
         session_release(creation->sessions[i]);
     free(creation->sessions);
@@ -179,6 +201,7 @@ int creation_open(struct core *core, const struct creation_plan *plan, struct cr
     struct creation *made = memory_alloc(sizeof(*made));
     made->plan = *plan;
     made->actor = *plan->actor;
+    list_init(&made->onlookers);
     (void)snprintf(made->parent_id, ID_SIZE, "%s", plan->parent_id ? plan->parent_id : "");
     made->sessions = memory_resize(NULL, plan->count, sizeof(struct session *));
     made->members = memory_resize(NULL, plan->count, sizeof(*made->members));
@@ -187,6 +210,7 @@ int creation_open(struct core *core, const struct creation_plan *plan, struct cr
         id_make(id, SESSION_ID_PREFIX);
         made->sessions[i] = session_new(core, id, plan->tenant, spec_make(plan->spec, NULL));
         made->members[i] = (struct member){made, made->sessions[i]};
+        made->sessions[i]->creation = made;
         lifecycle_begin(made->sessions[i]);
     }
     *creation = made;

@@ -26,6 +26,10 @@ int creation_open(struct core *core, const struct creation_plan *plan, struct cr
 void creation_start(struct creation *creation, const char *snapshot);
 void creation_fail(struct creation *creation, const struct error *err);
 
+/* The callback runs once, after the plan's own. */
+void creation_await(struct creation *creation,
+                    void (*on_done)(void *context, const struct error *err), void *context);
+
 /* Ends the sessions of one that has started and not yet called back. It still does. */
 void creation_cancel(struct creation *creation);
 

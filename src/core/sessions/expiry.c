@@ -32,10 +32,15 @@ static void request(struct session *session, enum goal goal, enum reason reason)
     lifecycle_request(session, (struct wish){.goal = goal, .reason = reason, .grace_ms = -1});
 }
 
-static void on_activity(void *context, struct wire_reader *answer, const struct error *err)
+void expiry_make_idle(struct session *session)
 {
     static const enum goal goals[] = {
         [ON_IDLE_STOP] = GOAL_STOP, [ON_IDLE_END] = GOAL_END, [ON_IDLE_PAUSE] = GOAL_PAUSE};
+    request(session, goals[session->spec.on_idle], REASON_IDLE);
+}
+
+static void on_activity(void *context, struct wire_reader *answer, const struct error *err)
+{
     struct session *session = context;
     session->asking_if_idle = false;
     if (session->phase != PHASE_RUNNING)
@@ -48,7 +53,7 @@ static void on_activity(void *context, struct wire_reader *answer, const struct 
     else if (quiet_ms < (uint64_t)(now_ms - session->last_active_at_ms))
         session->last_active_at_ms = now_ms - (int64_t)quiet_ms;
     if (idle_at_ms(session) <= now_ms)
-        request(session, goals[session->spec.on_idle], REASON_IDLE);
+        expiry_make_idle(session);
     else
         expiry_schedule(session);
 }

@@ -9,3 +9,6 @@ void expiry_close(struct session *session);
 /* Sets the timer for the phase that the session is in. Activity need not call this: a timer that
  * fires early is simply set again. */
 void expiry_schedule(struct session *session);
+
+/* Does now what the session's `on_idle` says. */
+void expiry_make_idle(struct session *session);

@@ -70,7 +70,8 @@ struct session {
     enum launch_type job;    /* While it is adjusting or copying. */
     uint64_t admitted_us;
     struct list wishes;
-    struct actor *caller; /* Who is about to wake it, or NULL. */
+    struct creation *creation; /* While that is under way. */
+    struct actor *caller;      /* Who is about to wake it, or NULL. */
     unsigned users;
     unsigned port_connections;
     unsigned open_results; /* Commands that have been spawned and have no result yet. */
