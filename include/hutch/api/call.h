@@ -19,6 +19,7 @@ enum api_route_flag {
     API_RAW_BODY = 1 << 1,   /* The handler takes the body itself, by http_receive(). */
     API_IDEMPOTENT = 1 << 2, /* Honours Idempotency-Key. */
     API_ENDED_TOO = 1 << 3,  /* The handler also wants a session that has ended. */
+    API_ANY_JSON = 1 << 7,   /* The body is any JSON value, and no table checks it. */
     /* Takes any method, query and body, unread. A last "{path}" matches all the rest, or nothing.
      */
     API_PROXY = 1 << 8,
@@ -84,6 +85,9 @@ void api_reply_bytes(struct api_call *call, struct retry_reply *reply);
  * no reply, and the second 201; or else the error. */
 void api_on_json(void *context, json_t *reply, const struct error *err);
 void api_on_created(void *context, json_t *reply, const struct error *err);
+
+/* Counts, logs and audits an error that reaches the caller in some other way than by these. */
+void api_note_error(const struct api_call *call, unsigned status, const struct error *err);
 
 /* {"error": {...}} */
 json_t *api_describe_error(const struct error *err);

@@ -102,7 +102,9 @@ static void parse(void *context)
     struct arrival *arrival = context;
     struct api_call *call = arrival->call;
     const struct route_match *match = &arrival->match;
-    arrival->rc = body_parse(&arrival->text, match->route->body, &call->body, &arrival->err);
+    arrival->rc = match->route->flags & API_ANY_JSON
+                      ? body_parse_any(&arrival->text, &call->body, &arrival->err)
+                      : body_parse(&arrival->text, match->route->body, &call->body, &arrival->err);
     if (arrival->rc < 0 || !arrival->retry_key)
         return;
     auto_free char *canonical = json_dumps(call->body, JSON_COMPACT | JSON_SORT_KEYS);

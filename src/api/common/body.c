@@ -40,8 +40,7 @@ static int refuse_syntax(const json_error_t *syntax, struct error *err)
     return rc;
 }
 
-int body_parse(const struct buffer *text, const struct field *table, json_t **object,
-               struct error *err)
+int body_parse_any(const struct buffer *text, json_t **value, struct error *err)
 {
     const char *data = buffer_text(text);
     size_t size = text->size;
@@ -60,15 +59,26 @@ int body_parse(const struct buffer *text, const struct field *table, json_t **ob
                                        JSON_BODY_MAX_VALUES),
                           RAW_HINT);
     json_error_t syntax = {0};
-    json_auto_t *parsed =
+    json_t *parsed =
         size ? json_loadb(data, size, JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES | JSON_DECODE_ANY,
                           &syntax)
              : json_object();
     if (!parsed)
         return refuse_syntax(&syntax, err);
+    *value = parsed;
+    return 0;
+}
+
+int body_parse(const struct buffer *text, const struct field *table, json_t **object,
+               struct error *err)
+{
+    json_auto_t *parsed = NULL;
+    int rc = body_parse_any(text, &parsed, err);
+    if (rc < 0)
+        return rc;
     if (!json_is_object(parsed))
         return error_refuse(err, ERROR_INVALID_ARGUMENT, "the body must be a JSON object");
-    int rc = fields_check(table, parsed, err);
+    rc = fields_check(table, parsed, err);
     if (rc == 0)
         *object = json_incref(parsed);
     return rc;

@@ -102,11 +102,16 @@ unsigned api_status_of(const struct error *err)
     return error_code_status(err->code);
 }
 
-void api_reply_error_as(struct api_call *call, unsigned status, const struct error *err)
+void api_note_error(const struct api_call *call, unsigned status, const struct error *err)
 {
     if (err->code == ERROR_INTERNAL && !call->hung_up)
         log_error("request %s: %s", call->actor.request_id, err->message);
     observe_error(call, status, err);
+}
+
+void api_reply_error_as(struct api_call *call, unsigned status, const struct error *err)
+{
+    api_note_error(call, status, err);
     if (call->front->reply_error)
         call->front->reply_error(call, status, err);
     else
