@@ -94,6 +94,12 @@
 #  # If true, a version that passes its checks is callable without an admin's approval.
 #  auto_approve: false
 
+# The tools that a model gets over MCP only if they are turned on here. See docs/mcp.md.
+#mcp:
+#  create_session: false
+#  destroy_session: false
+#  publish_tool: false
+
 # What a new session gets unless its template or request says otherwise. For each timer, 0 is never.
 #session_defaults:
 #  # Ceilings, not reservations.

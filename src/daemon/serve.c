@@ -3,6 +3,7 @@
 #include "config_files.h"
 #include "embedded.h"
 #include "hutch/api/e2b.h"
+#include "hutch/api/mcp.h"
 #include "hutch/api/rest.h"
 #include "hutch/base/fd.h"
 #include "hutch/base/log.h"
@@ -55,6 +56,7 @@ static void apply_config(struct daemon *daemon, const json_t *config)
     daemon->api.allowed_origins = json_incref(fields_get(config, "allowed_origins"));
     free(daemon->api.link_origin);
     daemon->api.link_origin = memory_strdup(fields_string(config, "link_origin", NULL));
+    mcp_configure(&daemon->api, config);
 }
 
 static void renew_tls(struct daemon *daemon, const json_t *config, json_t *needs_restart)
@@ -221,7 +223,8 @@ static void watch_signals(struct daemon *daemon)
 static void on_request(void *context, struct http_request *request)
 {
     /* On a link's host every path is the link's. */
-    if (link_host_is_link(http_header(request, "Host")) || !e2b_take_request(context, request))
+    if (link_host_is_link(http_header(request, "Host")) ||
+        (!e2b_take_request(context, request) && !mcp_take_request(context, request)))
         rest_on_request(context, request);
 }
 

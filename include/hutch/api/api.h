@@ -12,6 +12,7 @@ struct api {
     char *link_origin;       /* As configured, or NULL. */
     const char *scheme;      /* Of the TCP listener, as is the next. */
     unsigned port;
+    struct mcp *mcp;       /* From mcp_configure(). */
     struct buffer openapi; /* As JSON. */
     /* Runs when all sessions have been ended at a client's request. */
     void (*on_shutdown)(void *context);
