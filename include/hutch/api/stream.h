@@ -11,11 +11,15 @@ struct stream_events {
     /* For a stream in another format: its media type, and the text of its ping. */
     const char *media_type;
     const char *ping;
+    size_t ping_size; /* Needed only if the ping holds a NUL. */
 };
 
 /* Answers the request with 200. The stream lives until stream_end(). */
 struct stream *stream_open(uv_loop_t *loop, struct http_request *request,
                            const struct stream_events *events, void *context);
+
+/* Pings come at least that often from now on. */
+void stream_ping_every(struct stream *stream, uint64_t interval_ms);
 
 /* Appends a line of that type to `lines`, with the fields of an object, which it takes. Safe on the
  * thread pool. */

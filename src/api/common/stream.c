@@ -47,7 +47,9 @@ static void on_ping(uv_timer_t *timer)
     struct buffer line = {0};
     if (stream->lines.size)
         return;
-    if (stream->events->ping)
+    if (stream->events->ping_size)
+        buffer_append(&line, stream->events->ping, stream->events->ping_size);
+    else if (stream->events->ping)
         buffer_append_text(&line, stream->events->ping);
     else
         stream_format(&line, "ping", json_object());
@@ -102,6 +104,12 @@ struct stream *stream_open(uv_loop_t *loop, struct http_request *request,
                         events->media_type ? events->media_type : "application/x-ndjson", -1,
                         &source, stream);
     return stream;
+}
+
+void stream_ping_every(struct stream *stream, uint64_t interval_ms)
+{
+    if (interval_ms && interval_ms < PING_MS)
+        (void)uv_timer_start(&stream->ping, on_ping, interval_ms, interval_ms);
 }
 
 void stream_end(struct stream *stream, struct buffer *line)

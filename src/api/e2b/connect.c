@@ -1,6 +1,7 @@
 #include "connect.h"
 
 #include "hutch/base/memory.h"
+#include "hutch/base/number.h"
 #include "hutch/data/text.h"
 #include "replies.h"
 
@@ -57,8 +58,38 @@ void connect_format(struct buffer *frames, json_t *message)
     format(frames, 0, message);
 }
 
+struct stream *connect_open_stream(struct api_call *call, const struct stream_events *events,
+                                   void *context)
+{
+    const char *header = http_header(call->http, "Keepalive-Ping-Interval");
+    uint64_t interval_s = 0;
+    if (header)
+        (void)number_parse(header, &interval_s);
+    uv_loop_t *loop = call->loop;
+    struct stream *stream = stream_open(loop, api_detach(call), events, context);
+    stream_ping_every(stream, number_min(interval_s, UINT32_MAX) * 1000);
+    return stream;
+}
+
+int connect_timeout_ms(const struct api_call *call, uint64_t *timeout_ms, struct error *err)
+{
+    enum { MAX_DIGITS = 10 };
+    const char *header = http_header(call->http, "Connect-Timeout-Ms");
+    *timeout_ms = 0;
+    if (header && (strlen(header) > MAX_DIGITS || number_parse(header, timeout_ms) < 0))
+        return error_refuse(err, ERROR_INVALID_ARGUMENT,
+                            "Connect-Timeout-Ms must be a whole number of at most %d digits",
+                            MAX_DIGITS);
+    return 0;
+}
+
+/* The SDKs know a sandbox that has gone by those words. */
 static json_t *describe(const struct error *err)
 {
+    if (e2b_sandbox_is_gone(err)) {
+        auto_free char *message = memory_format("The sandbox was not found: %s", err->message);
+        return json_pack("{ss so}", "code", code_of(err).name, "message", text_string(message));
+    }
     return json_pack("{ss so}", "code", code_of(err).name, "message", e2b_error_message(err));
 }
 

@@ -16,6 +16,13 @@ uint32_t connect_message_size(const char prefix[CONNECT_PREFIX_BYTES]);
 
 #define CONNECT_STREAM_TYPE "application/connect+json"
 
+/* stream_open() for a call, with pings as often as Keepalive-Ping-Interval asks. */
+struct stream *connect_open_stream(struct api_call *call, const struct stream_events *events,
+                                   void *context);
+
+/* The header Connect-Timeout-Ms, or 0 without it. */
+int connect_timeout_ms(const struct api_call *call, uint64_t *timeout_ms, struct error *err);
+
 /* Appends a message, which it takes. Safe on the thread pool. */
 void connect_format(struct buffer *frames, json_t *message);
 /* Appends the last message, for stream_end(). `err` is NULL for success. */
