@@ -167,8 +167,9 @@ static int check_role(struct arrival *arrival)
 {
     struct api_call *call = arrival->call;
     const struct route_match *match = &arrival->match;
-    int rc = (match->session ? auth_permit_in_session
-                             : auth_permit)(&call->actor, match->route->access, &arrival->err);
+    bool in_session = match->session || call->front->find_session;
+    int rc = (in_session ? auth_permit_in_session
+                         : auth_permit)(&call->actor, match->route->access, &arrival->err);
     struct auth_watch *watch =
         rc < 0 ? NULL : auth_watch(call->core, &call->actor, on_caller_void, call->http);
     if (watch)
