@@ -68,6 +68,36 @@ struct spawn_request init_get_spawn(struct wire_reader *reader)
     return request;
 }
 
+void init_put_task(struct buffer *message, const struct task_label *label)
+{
+    wire_put_string(message, label->tag);
+    wire_put_string(message, label->note);
+}
+
+struct task_label init_get_task(struct wire_reader *reader)
+{
+    struct task_label label = {.tag = wire_get_string(reader)};
+    label.note = wire_get_string(reader);
+    if (strlen(label.tag) > INIT_MAX_TAG_BYTES || strlen(label.note) > INIT_MAX_NOTE_BYTES)
+        reader->failed = true;
+    return label;
+}
+
+void init_put_search(struct buffer *message, const struct task_search *search)
+{
+    wire_put_u32(message, search->key);
+    wire_put_u32(message, search->pid);
+    wire_put_string(message, search->tag);
+}
+
+struct task_search init_get_search(struct wire_reader *reader)
+{
+    struct task_search search = {.key = get_below(reader, TASK_KEY_COUNT)};
+    search.pid = wire_get_u32(reader);
+    search.tag = wire_get_string(reader);
+    return search;
+}
+
 void init_put_read(struct buffer *message, const struct read_request *request)
 {
     wire_put_string(message, request->id);

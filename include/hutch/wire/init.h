@@ -21,6 +21,8 @@ enum {
     INIT_MAX_WAITERS = 2048,
     INIT_MAX_WAITING_INPUTS = 64,
     INIT_LABEL_SIZE = 101,
+    INIT_MAX_TAG_BYTES = 256,
+    INIT_MAX_NOTE_BYTES = 32 * 1024,
     INIT_MAX_CONTEXTS = 64,
     INIT_MAX_SERVICES = 16,
     CONTEXT_NAME_SIZE = 65, /* Of its language and its user too. */
@@ -97,6 +99,9 @@ enum init_type {
     INIT_OPEN_GATE,
     /* The link from LAUNCH_DIVERT, to hold. With none, a gate that is not complete is closed. */
     INIT_COMPLETE_GATE,
+    /* A task_search. The answer is string id, which is empty if there is no such task; or else a
+     * process_report and a task_label follow. */
+    INIT_FIND_TASK,
 };
 
 #define INIT_WAIT_FOREVER UINT64_MAX
@@ -117,6 +122,9 @@ enum spawn_flag {
     SPAWN_ONLY_KNOWN = 1 << 9, /* An id that is not known is an error. */
     SPAWN_LISTED = 1 << 10,    /* Started for its own sake, so its record is the last to go. */
     SPAWN_OPEN_INPUT = 1 << 11,
+    /* A task_label follows the request. A task is listed only until it has finished, which is when
+     * its pipes have closed too. Its timeout kills it alone. */
+    SPAWN_TASK = 1 << 12,
 };
 
 /* No rows means no terminal. */
@@ -135,11 +143,29 @@ struct spawn_request {
     /* A message of its own, read only by the child: string user, string workdir, string cwd, string
      * script, u32 count and strings of argv, u32 count and strings of the environment, and perhaps
      * u32 whether uid 0 is refused. With no argv, the script is run. A variable with no "=" stays
-     * unset. */
+     * unset. A workdir of "~" is the user's home. */
     const char *program;
     size_t program_size;
     struct terminal_size terminal;
     const char *label; /* For people, in a list. */
+};
+
+struct task_label {
+    const char *tag;
+    const char *note; /* Kept until the task has finished. */
+};
+
+enum task_key {
+    TASK_BY_PID, /* With these two, one that has not finished comes first, and then the newest. */
+    TASK_BY_TAG,
+    TASK_AFTER_PID, /* The next that has not finished. */
+    TASK_KEY_COUNT,
+};
+
+struct task_search {
+    enum task_key key;
+    uint32_t pid;
+    const char *tag;
 };
 
 struct cell_request {
@@ -269,6 +295,10 @@ void init_put_size(struct buffer *message, struct terminal_size size);
 struct terminal_size init_get_size(struct wire_reader *reader);
 void init_put_spawn(struct buffer *message, const struct spawn_request *request);
 struct spawn_request init_get_spawn(struct wire_reader *reader);
+void init_put_task(struct buffer *message, const struct task_label *label);
+struct task_label init_get_task(struct wire_reader *reader);
+void init_put_search(struct buffer *message, const struct task_search *search);
+struct task_search init_get_search(struct wire_reader *reader);
 void init_put_read(struct buffer *message, const struct read_request *request);
 struct read_request init_get_read(struct wire_reader *reader);
 void init_put_report(struct buffer *message, const struct process_report *report);

@@ -13,6 +13,7 @@ struct follower {
     struct follow *follow;
     enum channel channel;
     enum { FOLLOWER_READY, FOLLOWER_BUSY, FOLLOWER_CLOSED } state;
+    struct guest_call *call; /* The read that is out. */
     bool at_end;
     uint64_t offset;
     struct buffer unsent; /* The start of a character, or of a line of results. */
@@ -43,7 +44,7 @@ static void advance(struct follow *follow)
             struct read_request request = {follow->options.process_id, follower->channel,
                                            follower->offset,           WORK_INLINE_BYTES,
                                            INIT_WAIT_FOREVER,          true};
-            (void)chunk_ask(guest, &request, on_read, follower);
+            follower->call = chunk_ask(guest, &request, on_read, follower);
             follower->state = FOLLOWER_BUSY;
         }
         open = open || follower->state == FOLLOWER_BUSY ||
@@ -126,6 +127,7 @@ static void pass_on_displays(struct follower *follower, size_t new_bytes)
 static void on_read(void *context, struct wire_reader *answer, const struct error *err)
 {
     struct follower *follower = context;
+    follower->call = NULL;
     struct chunk chunk =
         err ? (struct chunk){follower->offset, true} : chunk_get(answer, follower->offset);
     /* An init that answered with nothing, again and again, would keep the loop spinning. */
@@ -158,7 +160,8 @@ struct follow *follow_start(const struct follow_options *options)
     struct follow *follow = memory_alloc(sizeof(*follow));
     follow->options = *options;
     for (int channel = 0; channel < CELL_CHANNEL_COUNT; channel++)
-        follow->followers[channel] = (struct follower){follow, channel};
+        follow->followers[channel] =
+            (struct follower){follow, channel, .offset = options->offsets[channel]};
     if (!options->settings->is_cell)
         follow->followers[CHANNEL_RESULTS].state = FOLLOWER_CLOSED;
     wake(follow);
@@ -176,5 +179,8 @@ void follow_want_output(struct follow *follow)
 void follow_leave(struct follow *follow)
 {
     follow->pace = PACE_LEFT;
+    for (int channel = 0; channel < CELL_CHANNEL_COUNT; channel++)
+        if (follow->followers[channel].call)
+            guest_hurry(&follow->options.session->guest, follow->followers[channel].call);
     wake(follow);
 }

@@ -15,6 +15,7 @@ struct follow_options {
     /* Runs once: all is read, or nothing more can be or is wanted. The object is gone. */
     void (*on_end)(void *owner);
     void *owner;
+    uint64_t offsets[CELL_CHANNEL_COUNT]; /* Where to begin. */
 };
 
 /* No callback runs before any of these returns. */

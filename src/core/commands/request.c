@@ -141,7 +141,8 @@ int request_to_spawn(const json_t *fields, struct program program, const char *i
 
     const json_t *stdin_text = fields_get(fields, "stdin");
     int rc = stdin_text ? text_decode(stdin_text, settings.encoding, "stdin", &input, err) : 0;
-    if (rc == 0 && encoded.size > WIRE_MAX_DATA_BYTES) {
+    size_t label_bytes = flags & SPAWN_TASK ? INIT_MAX_NOTE_BYTES : 0;
+    if (rc == 0 && encoded.size + label_bytes > WIRE_MAX_DATA_BYTES) {
         flags |= SPAWN_PROGRAM_FILE;
         rc = request_add_file(fds, "command", &encoded, err);
         buffer_free(&encoded);

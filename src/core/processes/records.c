@@ -1,4 +1,6 @@
 /* Starting processes, and reading their records. */
+#include "records.h"
+
 #include "../commands/result.h"
 #include "ending.h"
 #include "hutch/base/memory.h"
@@ -29,21 +31,26 @@ const struct field process_get_fields[] = {
     {0},
 };
 
+json_t *records_describe(const char *id, const struct process_report *report)
+{
+    json_t *terminal = report->terminal.rows
+                           ? json_pack("{si si}", "rows", (int)report->terminal.rows, "cols",
+                                       (int)report->terminal.cols)
+                           : json_null();
+    json_t *record =
+        json_pack("{so sI so so so sI sI}", "id", text_string(id), "pid", (json_int_t)report->pid,
+                  "command", text_string(report->label[0] ? report->label : NULL), "terminal",
+                  terminal, "started_at", text_time((int64_t)report->started_at_ms), "stdout_bytes",
+                  (json_int_t)report->output[CHANNEL_STDOUT].total_bytes, "stderr_bytes",
+                  (json_int_t)report->output[CHANNEL_STDERR].total_bytes);
+    (void)json_object_update_new(record, result_describe_ending(report));
+    return record;
+}
+
 static json_t *describe(const char *id, struct wire_reader *answer)
 {
     struct process_report report = init_get_report(answer);
-    json_t *terminal = report.terminal.rows
-                           ? json_pack("{si si}", "rows", (int)report.terminal.rows, "cols",
-                                       (int)report.terminal.cols)
-                           : json_null();
-    json_t *record =
-        json_pack("{so sI so so so sI sI}", "id", text_string(id), "pid", (json_int_t)report.pid,
-                  "command", text_string(report.label[0] ? report.label : NULL), "terminal",
-                  terminal, "started_at", text_time((int64_t)report.started_at_ms), "stdout_bytes",
-                  (json_int_t)report.output[CHANNEL_STDOUT].total_bytes, "stderr_bytes",
-                  (json_int_t)report.output[CHANNEL_STDERR].total_bytes);
-    (void)json_object_update_new(record, result_describe_ending(&report));
-    return record;
+    return records_describe(id, &report);
 }
 
 static void on_report(void *context, struct wire_reader *answer, const struct error *err)
@@ -94,6 +101,7 @@ struct start {
     struct program program;
     struct trail *trail; /* Until it has started. A repeat after a restart has none. */
     struct buffer message;
+    struct buffer task_label;
     struct wire_fds fds;
     int rc;
     struct error err;
@@ -111,6 +119,7 @@ static void on_started(void *context, json_t *reply, const struct error *err)
     start->callback.on_done(start->callback.context, reply, err);
     program_release(&start->program);
     buffer_free(&start->message);
+    buffer_free(&start->task_label);
     wire_fds_close(&start->fds);
     json_decref(start->fields);
     session_release(start->session);
@@ -132,6 +141,7 @@ static void prepare(void *context)
         trail_describe(start->trail, start->fields, start->program.user);
     start->rc = request_to_spawn(start->fields, start->program, start->id, start->flags,
                                  &start->message, &start->fds, &start->err);
+    buffer_append(&start->message, start->task_label.data, start->task_label.size);
 }
 
 static void on_prepared(void *context)
@@ -141,8 +151,19 @@ static void on_prepared(void *context)
                       (struct json_callback){on_started, start});
 }
 
-int process_start(struct session *session, const struct command_request *request,
-                  struct json_callback callback, struct error *err)
+static void make_task(struct start *start, const struct task_options *options)
+{
+    start->flags |= SPAWN_TASK | SPAWN_HOLD | SPAWN_FOLLOW;
+    init_put_task(&start->task_label, &(struct task_label){options->tag, options->note});
+    if (options->from_home) {
+        free((char *)start->program.workdir);
+        start->program.workdir = memory_strdup("~");
+    }
+}
+
+int records_start(struct session *session, const struct command_request *request,
+                  const struct task_options *options, struct json_callback callback,
+                  struct error *err)
 {
     if (fields_boolean(request->fields, "stream", false))
         return error_hint(err,
@@ -163,9 +184,17 @@ int process_start(struct session *session, const struct command_request *request
     start->flags = SPAWN_LISTED | SPAWN_ANSWER_AT_START |
                    (request->only_follow ? SPAWN_ONLY_KNOWN : 0) |
                    (fields_boolean(request->fields, "open_stdin", false) ? SPAWN_OPEN_INPUT : 0);
+    if (options)
+        make_task(start, options);
     request_make_id(request, start->id);
     if (!request->only_follow)
         start->trail = trail_new(session, request->actor, TRAIL_PROCESS, start->id);
     work_sized(session->core->loop, request->size_bytes, prepare, on_prepared, start);
     return 0;
+}
+
+int process_start(struct session *session, const struct command_request *request,
+                  struct json_callback callback, struct error *err)
+{
+    return records_start(session, request, NULL, callback, err);
 }

@@ -29,6 +29,7 @@ struct session *session_new(struct core *core, const char *id, const char *tenan
     session->last_active_at_ms = session->state_changed_at_ms = session->created_at_ms;
     list_init(&session->link);
     list_init(&session->wishes);
+    list_init(&session->feeds);
     return session;
 }
 

@@ -81,6 +81,7 @@ struct session {
     bool asking_if_idle;
     uv_timer_t *timer;
     struct guest guest;
+    struct list feeds; /* One for each task that has listeners. */
     struct gate *gate; /* NULL if it has none. */
     struct upstream_share upstream_share;
 };

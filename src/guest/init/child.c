@@ -169,6 +169,8 @@ static int run(const struct child_plan *plan, int *failure_fd, struct error *err
         rc = terminal_take(account.uid, err);
     if (rc == 0)
         rc = confine_become(&account, err);
+    if (rc == 0 && strcmp(program.workdir, "~") == 0)
+        program.workdir = account.home;
     if (rc == 0)
         rc = enter_directory(&program, is_worker, err);
     if (rc != 0 || !program.environment)

@@ -8,6 +8,7 @@
 #include "hutch/base/number.h"
 #include "records.h"
 #include "signs.h"
+#include "tasks.h"
 #include "turns.h"
 #include "waiters.h"
 
@@ -74,6 +75,11 @@ void process_hold(struct process *process, uint32_t flags)
     }
 }
 
+static bool dies_alone(const struct process *process, enum process_status verdict)
+{
+    return process->task && verdict == PROCESS_TIMEOUT;
+}
+
 void process_kill(struct process *process, enum process_status verdict, uint64_t grace_ms)
 {
     if (process->phase >= PHASE_EXITED)
@@ -86,10 +92,11 @@ void process_kill(struct process *process, enum process_status verdict, uint64_t
         return;
     }
     process->kill_at_us = grace_ms ? deadline_after(grace_ms) : NEVER;
-    if (grace_ms)
-        (void)kill((pid_t)process->report.pid, SIGTERM);
-    else
+    task_hurry(process);
+    if (!grace_ms && !dies_alone(process, verdict))
         cell_kill(process->cell);
+    else if (!task_lingers(process))
+        (void)kill((pid_t)process->report.pid, grace_ms ? SIGTERM : SIGKILL);
 }
 
 static void on_cell_event(struct init *init, struct watch *watch)
@@ -125,7 +132,7 @@ void process_kill_leftovers(struct init *init, struct process *process)
     process_advance(init, process);
 }
 
-int process_signal(const struct process *process, int number, struct error *err)
+int process_signal(struct process *process, int number, struct error *err)
 {
     if (process->phase >= PHASE_EXITED)
         return error_refuse(err, ERROR_CONFLICT, "process %s has ended", process->id);
@@ -135,6 +142,12 @@ int process_signal(const struct process *process, int number, struct error *err)
     bool is_key = number == SIGINT || number == SIGQUIT || number == SIGTSTP;
     pid_t group = is_key && output->is_terminal ? tcgetpgrp(output->pipe.fd) : 0;
     pid_t pid = (pid_t)process->report.pid;
+    if (number == SIGKILL || number == SIGTERM)
+        task_hurry(process);
+    if (task_lingers(process)) {
+        (void)kill(-pid, number);
+        return 0;
+    }
     /* The process may have left the group that it started with. */
     if (kill(group > 1 ? -group : -pid, number) < 0 && kill(pid, number) < 0)
         return error_set(err, -errno, "signal process %s", process->id);
@@ -167,11 +180,20 @@ static void note_exit(struct init *init, struct process *process, int status,
     signs_end(process);
     /* When the whole session is ending, the others in the cell still have their grace. */
     if ((process->verdict != PROCESS_RUNNING || process->drives || process->is_for_service) &&
-        !init->terminating) {
+        !init->terminating && !dies_alone(process, process->verdict)) {
         cell_kill(process->cell);
         await_empty_cell(process);
     }
-    process_advance(init, process);
+}
+
+static void check_lingering(struct init *init, struct process *process)
+{
+    struct task *task = process->task;
+    if (!task_lingers(process) || (!task->impatient && !task_pipes_are_closed(init, process)))
+        return;
+    task->lingers = false;
+    process->abandon_at_us = NEVER;
+    note_exit(init, process, task->status, &task->usage);
 }
 
 static bool try_to_finish(struct init *init, struct process *process)
@@ -189,6 +211,7 @@ static bool try_to_finish(struct init *init, struct process *process)
 
 void process_advance(struct init *init, struct process *process)
 {
+    check_lingering(init, process);
     if (process->phase != PHASE_EXITED || !try_to_finish(init, process)) {
         waiters_serve(init, process);
         return;
@@ -207,6 +230,7 @@ void process_advance(struct init *init, struct process *process)
     for (int channel = 0; channel < CELL_CHANNEL_COUNT; channel++)
         output_let_go(&process->output[channel]);
     watch_close(&process->failure_pipe);
+    task_finish(process);
     if (process->cell && (!(process->flags & SPAWN_LISTED) || process->is_for_service))
         cells_release(&init->cells, take_ptr(&process->cell));
     if (process->is_for_service)
@@ -223,9 +247,11 @@ void process_reap_all(struct init *init)
     for (pid_t pid; (pid = wait4(-1, &status, WNOHANG | __WALL, &usage)) > 0;) {
         list_each (link, &init->active) {
             struct process *process = container_of(link, struct process, active);
-            if (process->phase < PHASE_EXITED && !process->turn &&
+            if (process->phase < PHASE_EXITED && !process->turn && !task_lingers(process) &&
                 process->report.pid == (uint32_t)pid) {
-                note_exit(init, process, status, &usage);
+                if (!task_linger(init, process, status, &usage))
+                    note_exit(init, process, status, &usage);
+                process_advance(init, process);
                 break;
             }
         }

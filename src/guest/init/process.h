@@ -9,6 +9,7 @@
 
 struct context;
 struct readiness;
+struct task;
 struct turn;
 
 enum phase {
@@ -27,6 +28,7 @@ struct process {
     enum phase phase;
     uint32_t flags; /* Of enum spawn_flag. */
     struct cell *cell;
+    struct task *task;      /* Set if it is one. */
     struct turn *turn;      /* Set if it is a call to a context, with no process of its own. */
     struct context *drives; /* Set if it is a context's driver. */
     bool is_for_service;    /* A run or a check. Its service drops the record. */
@@ -77,7 +79,7 @@ void process_kill(struct process *process, enum process_status verdict, uint64_t
 void process_kill_leftovers(struct init *init, struct process *process);
 
 /* A key's signal goes to a terminal's foreground job, and any other to the process's own group. */
-int process_signal(const struct process *process, int number, struct error *err);
+int process_signal(struct process *process, int number, struct error *err);
 
 /* Moves it on as far as it can go, and answers those who wait. It may be freed. */
 void process_advance(struct init *init, struct process *process);

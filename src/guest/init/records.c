@@ -1,6 +1,7 @@
 #include "records.h"
 
 #include "hutch/base/memory.h"
+#include "tasks.h"
 
 #include <string.h>
 
@@ -54,6 +55,7 @@ void records_drop(struct init *init, struct process *process)
     init->process_count--;
     free(process->failure);
     free(process->turn);
+    task_free(process->task);
     free(process);
 }
 

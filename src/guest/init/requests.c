@@ -5,6 +5,7 @@
 #include "hutch/base/memory.h"
 #include "loopback.h"
 #include "services.h"
+#include "tasks.h"
 #include "terminal.h"
 #include "turns.h"
 #include "waiters.h"
@@ -47,6 +48,8 @@ static int on_spawn(const struct request *request)
     bool is_cell = request->reader->type == INIT_CELL;
     struct cell_request cell = is_cell ? init_get_cell(request->reader) : (struct cell_request){0};
     bool had_state = is_cell && wire_get_u32(request->reader);
+    bool is_task = !is_cell && (spawn.flags & SPAWN_TASK);
+    struct task_label label = is_task ? init_get_task(request->reader) : (struct task_label){0};
     if (request->reader->failed)
         return malformed(request);
     if (request->init->terminating)
@@ -69,6 +72,8 @@ static int on_spawn(const struct request *request)
         rc = process_spawn(request->init, &spawn, request->fds, &process, request->err);
     if (rc < 0)
         return rc;
+    if (is_task && !process->task)
+        process->task = task_new(&label);
     process_hold(process, spawn.flags);
     bool at_start = spawn.flags & SPAWN_ANSWER_AT_START;
     waiters_add(request->init, &(struct waiter){.tag = request->reader->tag,
@@ -217,6 +222,18 @@ static int on_list(const struct request *request)
     return 0;
 }
 
+static int on_find_task(const struct request *request)
+{
+    struct task_search search = init_get_search(request->reader);
+    if (request->reader->failed)
+        return malformed(request);
+    struct buffer message = {0};
+    wire_begin(&message, WIRE_OK, request->reader->tag);
+    tasks_put_found(request->init, &search, &message);
+    connection_send(request->init, &message);
+    return 0;
+}
+
 static int on_input(const struct request *request)
 {
     const char *id = wire_get_string(request->reader);
@@ -359,6 +376,7 @@ static const struct {
     {INIT_SERVICES, on_services},
     {INIT_OPEN_GATE, on_open_gate},
     {INIT_COMPLETE_GATE, on_complete_gate},
+    {INIT_FIND_TASK, on_find_task},
 };
 
 void requests_handle(struct init *init, struct wire_reader *request, struct wire_fds *fds)

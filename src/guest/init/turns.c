@@ -136,7 +136,7 @@ void turn_fail(struct init *init, struct process *process, const struct error *e
 static void send_interrupt(const struct process *process)
 {
     struct error ignored;
-    const struct process *driver = driver_of(process);
+    struct process *driver = driver_of(process);
     if (process->phase != PHASE_RUNNING || !driver || driver->phase >= PHASE_EXITED)
         return;
     if (is_shell(process->turn->context))
