@@ -124,13 +124,19 @@ uint32_t connect_message_size(const char prefix[CONNECT_PREFIX_BYTES])
     return be32toh(size);
 }
 
-int connect_unwrap_body(const struct api_call *call, struct buffer *text, struct error *err)
+int connect_check_codec(const struct api_call *call, struct error *err)
 {
     const char *type = http_header(call->http, "Content-Type");
     if (type && (strstr(type, "proto") || strstr(type, "grpc")))
         return error_refuse(err, ERROR_UNSUPPORTED, "only Connect's JSON codec is supported");
-    if (!is_streaming(call))
-        return 0;
+    return 0;
+}
+
+int connect_unwrap_body(const struct api_call *call, struct buffer *text, struct error *err)
+{
+    int rc = connect_check_codec(call, err);
+    if (rc < 0 || !is_streaming(call))
+        return rc;
     if (text->size < CONNECT_PREFIX_BYTES ||
         connect_message_size(text->data) != text->size - CONNECT_PREFIX_BYTES)
         return error_refuse(err, ERROR_INVALID_ARGUMENT, "the body must be exactly one message");

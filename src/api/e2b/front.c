@@ -4,6 +4,7 @@
 
 static const struct api_front *const fronts[] = {
     &e2b_control_front,
+    &e2b_process_front,
 };
 
 bool e2b_take_request(struct api *api, struct http_request *request)

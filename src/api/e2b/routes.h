@@ -4,3 +4,4 @@
 #include "hutch/api/api.h"
 
 extern const struct api_front e2b_control_front;
+extern const struct api_front e2b_process_front;
