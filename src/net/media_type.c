@@ -1,4 +1,4 @@
-#include "media_type.h"
+#include "hutch/net/media_type.h"
 
 #include "hutch/base/memory.h"
 

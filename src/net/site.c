@@ -3,7 +3,7 @@
 #include "hutch/base/memory.h"
 #include "hutch/base/percent.h"
 #include "hutch/core/files.h"
-#include "media_type.h"
+#include "hutch/net/media_type.h"
 
 #include <limits.h>
 #include <string.h>
