@@ -35,6 +35,18 @@ int skill_get(struct core *core, const struct actor *actor, const char *referenc
 int skill_delete(struct core *core, const struct actor *actor, const char *reference,
                  const json_t *query, struct json_callback callback, struct error *err);
 
+/* The versions that a session has, which may have been deleted since. None of these wakes it. */
+
+/* Their records, in the order of their names. */
+json_t *skill_list_held(const struct session *session);
+/* As skill_get(), but without `versions`, and with `is_mended` as in struct skill_document. */
+int skill_get_held(const struct session *session, const char *name, struct json_callback callback,
+                   struct error *err);
+/* One file. The callback may take the bytes, which are NULL if there is an error. */
+int skill_read_held(const struct session *session, const char *name, const char *path,
+                    void (*on_done)(void *context, struct buffer *bytes, const struct error *err),
+                    void *context, struct error *err);
+
 /* An archive or a bare SKILL.md on its way in. */
 struct skill_upload;
 

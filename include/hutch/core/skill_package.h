@@ -28,6 +28,7 @@ struct skill_document {
     json_t *description;
     json_t *front_matter;
     json_t *body;
+    bool is_mended; /* A plain reader of UTF-8 and YAML would not get this front matter. */
     struct skill_findings findings;
 };
 

@@ -86,9 +86,13 @@ static void read_whole(void *context)
         skill_content_read(digest, SKILL_MAIN_FILE, &text, &lookup->err) < 0)
         return;
     const struct skill_source source = {SKILL_MAIN_FILE, buffer_text(&text), text.size};
-    if (skill_document_read(&source, &document, &lookup->err) == 0)
-        lookup->reply =
-            skill_describe_whole(lookup->version, lookup->versions, &document, manifest);
+    if (skill_document_read(&source, &document, &lookup->err) < 0)
+        return;
+    lookup->reply = skill_describe_whole(lookup->version, lookup->versions, &document, manifest);
+    if (!lookup->versions) {
+        (void)json_object_del(lookup->reply, "versions");
+        (void)json_object_set_new(lookup->reply, "is_mended", json_boolean(document.is_mended));
+    }
 }
 
 static void on_read(void *context)
@@ -98,6 +102,15 @@ static void on_read(void *context)
     json_decref(lookup->versions);
     lookup->callback.on_done(lookup->callback.context, lookup->reply,
                              lookup->reply ? NULL : &lookup->err);
+}
+
+void skill_look_up(struct core *core, json_t *version, json_t *versions,
+                   struct json_callback callback)
+{
+    struct lookup *lookup = memory_alloc(sizeof(*lookup));
+    *lookup = (struct lookup){core->store, json_incref(version), versions, callback};
+    /* In turn with the changes, so that the content is not removed in the middle. */
+    keeper_run(core, read_whole, on_read, lookup);
 }
 
 int skill_get(struct core *core, const struct actor *actor, const char *reference,
@@ -111,12 +124,8 @@ int skill_get(struct core *core, const struct actor *actor, const char *referenc
         (rc = catalog_find(core->skills, viewpoint(actor, query), &wanted, &version, &owner, err)) <
             0)
         return rc;
-    struct lookup *lookup = memory_alloc(sizeof(*lookup));
-    *lookup =
-        (struct lookup){core->store, json_incref(version),
-                        json_copy(catalog_versions(core->skills, owner, wanted.name)), callback};
-    /* In turn with the changes, so that the content is not removed in the middle. */
-    keeper_run(core, read_whole, on_read, lookup);
+    skill_look_up(core, version, json_copy(catalog_versions(core->skills, owner, wanted.name)),
+                  callback);
     return 0;
 }
 

@@ -16,3 +16,7 @@ void skill_audit(struct core *core, const struct actor *actor, const char *type,
 /* Adds `body`, `front_matter`, `files` and `versions` to a copy of the record. */
 json_t *skill_describe_whole(const json_t *version, json_t *versions,
                              const struct skill_document *document, json_t *manifest);
+
+/* Reads a version whole. It takes `versions`, which is NULL for one that a session holds. */
+void skill_look_up(struct core *core, json_t *version, json_t *versions,
+                   struct json_callback callback);

@@ -72,6 +72,7 @@ int skill_decode(struct skill_reading *reading)
     if (begins_with(source, "\xff\xfe", 2) || begins_with(source, "\xfe\xff", 2)) {
         auto_buffer struct buffer text = {0};
         widen(source, &text);
+        reading->document->is_mended = true;
         skill_note_error(reading, 0, "the file is UTF-16; save it as UTF-8");
         return take_lines(reading, buffer_text(&text), text.size);
     }

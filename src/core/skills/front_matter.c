@@ -150,6 +150,7 @@ int skill_front_matter_load(struct skill_reading *reading)
     int rc = load(reading, object);
     if (rc < 0)
         return rc;
+    reading->document->is_mended |= !json_equal(first, *object);
     size_t total = 0;
     if (json_dump_callback(*object, on_dumped, &total, JSON_COMPACT) < 0)
         return skill_refuse(reading, 0, "aliases expand the front matter past %d KiB",
