@@ -7,6 +7,8 @@
 
 #include <string.h>
 
+/* For a client that picks its own id, as `hutch mcp` does, under any revision. */
+#define OWN_CONNECTION_HEADER "X-Hutch-Connection"
 #define VERSION_HEADER "MCP-Protocol-Version"
 #define VERSION_KEY "io.modelcontextprotocol/protocolVersion"
 #define CAPABILITIES_KEY "io.modelcontextprotocol/clientCapabilities"
@@ -182,15 +184,17 @@ static int read_clue(const struct api_call *call, const char *name, const char *
 static int read_connection(const struct api_call *call, struct mcp_envelope *envelope,
                            struct mcp_refusal *refusal)
 {
-    const char *id = http_header(call->http, MCP_CONNECTION_HEADER);
+    const char *id = http_header(call->http, OWN_CONNECTION_HEADER);
     const char *method = mcp_string(call->body, "method");
-    if (!id || envelope->revision >= MCP_2026_07_28 ||
-        (method && strcmp(method, "initialize") == 0))
+    bool is_first = method && strcmp(method, "initialize") == 0;
+    if (!id && envelope->revision < MCP_2026_07_28 && !is_first)
+        id = http_header(call->http, MCP_CONNECTION_HEADER);
+    if (!id)
         return 0;
     size_t digits = strspn(id, "0123456789abcdef");
     if (digits != MCP_CONNECTION_SIZE - 1 || id[digits] || map_get(&call->api->mcp->closed, id))
         return refuse(refusal, 404, MCP_INVALID_REQUEST,
-                      "that " MCP_CONNECTION_HEADER " is closed or unknown: initialize again");
+                      "the connection is closed, or its id is not 32 hex digits: initialize again");
     envelope->connection = id;
     if (strcmp(fields_string(call->query, "scope", ""), "key") != 0)
         envelope->clues.connection = id;

@@ -24,7 +24,7 @@ struct mcp_envelope {
     enum mcp_revision revision;
     bool takes_json;
     bool takes_stream;
-    const char *connection; /* Mcp-Session-Id, or NULL. */
+    const char *connection; /* Its id, or NULL. */
     struct home_clues clues;
 };
 

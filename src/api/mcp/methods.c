@@ -1,10 +1,14 @@
 #include "methods.h"
 
+#include "completion.h"
 #include "envelope.h"
 #include "hutch/base/memory.h"
 #include "hutch/core/prompt.h"
 #include "hutch/data/text.h"
 #include "pending.h"
+#include "prompts.h"
+#include "resources.h"
+#include "skills.h"
 #include "tools.h"
 
 #include <string.h>
@@ -23,8 +27,12 @@ struct method {
 
 static json_t *describe_capabilities(const struct mcp_request *request)
 {
-    (void)request;
-    return json_pack("{s{}}", "tools");
+    json_t *capabilities =
+        json_pack("{s{} s{} s{} s{} s{s{sb}}}", "tools", "resources", "prompts", "completions",
+                  "extensions", "io.modelcontextprotocol/skills", "directoryRead", true);
+    if (request->revision < MCP_2026_07_28)
+        (void)json_object_set_new(capabilities, "logging", json_object());
+    return capabilities;
 }
 
 /* Takes `result`, and answers with that and with what both generations say of the server. */
@@ -75,12 +83,52 @@ static void ping(struct mcp_request *request)
     mcp_answer(request, json_object());
 }
 
+/* No log message is ever sent, so each level is honoured. */
+static void set_level(struct mcp_request *request)
+{
+    static const char *const levels[] = {"debug", "info",     "notice", "warning",
+                                         "error", "critical", "alert",  "emergency"};
+    const char *level = mcp_string(request->params, "level");
+    for (size_t i = 0; level && i < COUNT_OF(levels); i++) {
+        if (strcmp(level, levels[i]) == 0) {
+            mcp_answer(request, json_object());
+            return;
+        }
+    }
+    mcp_fail(request, MCP_INVALID_PARAMS, "\"level\" must be one of syslog's, such as \"info\"");
+}
+
+static void on_session(struct mcp_request *request, const struct error *err)
+{
+    if (err)
+        mcp_refuse(request, err);
+    else
+        mcp_answer(request, json_pack("{so}", "session", session_describe(request->session)));
+}
+
+/* Ours: lets the program around a model reach the model's session by REST. */
+static void get_session(struct mcp_request *request)
+{
+    mcp_find_session(request, NULL, ACCESS_WORK, on_session);
+}
+
 static const struct method methods[] = {
     {"initialize", initialize, ONLY_STATEFUL},
     {"server/discover", discover, ONLY_STATELESS | CACHEABLE},
     {"ping", ping, ONLY_STATEFUL},
     {"tools/list", mcp_tools_list, CACHEABLE},
     {"tools/call", mcp_tools_call},
+    {"resources/list", mcp_resources_list, CACHEABLE},
+    {"resources/read", mcp_resources_read, CACHEABLE},
+    {"resources/templates/list", mcp_resources_list_templates, CACHEABLE},
+    {"resources/directory/read", mcp_resources_read_directory, CACHEABLE},
+    {"skills/list", mcp_skills_list, CACHEABLE},
+    {"skills/get", mcp_skills_get, CACHEABLE},
+    {"prompts/list", mcp_prompts_list, CACHEABLE},
+    {"prompts/get", mcp_prompts_get},
+    {"completion/complete", mcp_complete},
+    {"logging/setLevel", set_level, ONLY_STATEFUL},
+    {"hutch/session", get_session},
 };
 
 static void dispatch(struct mcp_pending *pending, const char *name)
@@ -90,6 +138,7 @@ static void dispatch(struct mcp_pending *pending, const char *name)
         if (strcmp(name, methods[i].name) != 0 ||
             (methods[i].flags & (is_stateless ? ONLY_STATEFUL : ONLY_STATELESS)))
             continue;
+        pending->method = methods[i].name;
         pending->is_cacheable = methods[i].flags & CACHEABLE;
         methods[i].handle(&pending->request);
         return;

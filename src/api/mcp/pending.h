@@ -9,7 +9,8 @@ struct mcp_pending {
     struct list link; /* In the exchange, until it is answered or cancelled. */
     json_t *id;       /* Lent by the exchange's body, as is the next. NULL if it has none. */
     json_t *progress_token;
-    bool is_cacheable; /* Its result says for how long it may be kept. */
+    const char *method; /* Once it is known to be one of ours. */
+    bool is_cacheable;  /* Its result says for how long it may be kept. */
     mcp_session_fn *on_session;
     char *named_session;
 
