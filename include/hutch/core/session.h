@@ -48,8 +48,16 @@ const char *session_tenant(const struct session *session);
 bool session_serves_volume(const struct session *session);
 const char *session_user(const struct session *session);
 const char *session_workdir(const struct session *session);
+const char *session_template(const struct session *session);
+int64_t session_created_at_ms(const struct session *session);
+/* Whether it is running with no pause or stop on the way, so that work would not wake it. */
+bool session_is_awake(const struct session *session);
+/* Whether it has processes, frozen or not. */
+bool session_has_processes(const struct session *session);
 
 json_t *session_describe(const struct session *session);
+/* Only what was asked for it, and its state. Unlike the whole, it takes no measuring. */
+json_t *session_describe_settings(const struct session *session);
 
 int session_patch(struct session *session, const struct actor *actor, json_t *request,
                   void (*on_done)(void *context, const struct error *err), void *context,

@@ -65,11 +65,16 @@ int auth_permit_file_call(const struct actor *actor, const json_t *request, stru
 }
 
 /* Work queues behind a stop or a pause that is waiting its turn, and would undo it. */
-int auth_check_viewable(const struct session *session, struct error *err)
+bool session_is_awake(const struct session *session)
 {
     bool running = session->phase == PHASE_RUNNING ||
                    (session->phase == PHASE_ADJUSTING && session->state == STATE_RUNNING);
-    if (running && !wishes_include(session, GOAL_STOP) && !wishes_include(session, GOAL_PAUSE))
+    return running && !wishes_include(session, GOAL_STOP) && !wishes_include(session, GOAL_PAUSE);
+}
+
+int auth_check_viewable(const struct session *session, struct error *err)
+{
+    if (session_is_awake(session))
         return 0;
     int rc = session_check_alive(session, err);
     return rc < 0 ? rc

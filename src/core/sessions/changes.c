@@ -51,6 +51,8 @@ int session_patch(struct session *session, const struct actor *actor, json_t *re
                             "\"limits.disk_mb\" is fixed when a session is made");
     int rc = compose_check_max(session->core, actor, &session->spec, request, err);
     if (rc == 0)
+        rc = lease_check(request, session->spec.lifetime_s, err);
+    if (rc == 0)
         lifecycle_request(session,
                           (struct wish){GOAL_PATCH, .patch = json_incref(request),
                                         .on_done = on_done, .context = context, .actor = actor});

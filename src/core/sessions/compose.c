@@ -108,7 +108,8 @@ static int check_rights(struct core *core, const struct actor *actor,
                           "Give the session another \"user\".");
     if (upstreams_check_names(core, actor->tenant, spec->credentials, err) < 0)
         return -EINVAL;
-    return compose_check_max(core, actor, spec, request, err);
+    int rc = lease_check(request, spec->lifetime_s, err);
+    return rc < 0 ? rc : compose_check_max(core, actor, spec, request, err);
 }
 
 /* The template's image may have been built anew since, and then the snapshot's own is meant. */

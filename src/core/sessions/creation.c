@@ -3,6 +3,7 @@
 #include "../services/services.h"
 #include "../snapshots/snapshots.h"
 #include "compose.h"
+#include "expiry.h"
 #include "hutch/base/log.h"
 #include "hutch/base/memory.h"
 #include "hutch/core/bundle.h"
@@ -92,6 +93,7 @@ static int save_all(struct creation *creation, struct error *err)
         rc = store_begin(core->store, err);
     for (size_t i = 0; i < count && rc == 0; i++) {
         creation->sessions[i]->stored = creation->plan.kind == SESSION_KEPT;
+        lease_start(&creation->sessions[i]->spec.lease, 0);
         rc = session_check_alive(creation->sessions[i], err);
         if (rc == 0)
             rc = session_save(creation->sessions[i], err);
@@ -103,6 +105,8 @@ static void announce(const struct creation *creation, struct session *session)
 {
     const struct session_spec *spec = &session->spec;
     session->announced = session->visible = true;
+    if (session->phase == PHASE_RUNNING)
+        expiry_schedule(session);
     if (session->stored)
         log_info("session %s is running", session->id);
     session_audit(session, &creation->actor, "session.created",
@@ -190,6 +194,15 @@ static int check_plan(struct core *core, const struct creation_plan *plan, struc
     return rc == 0 && core->winding_down ? core_check_ready(core, err) : rc;
 }
 
+static struct session_spec spec_for(const struct session_spec *shared, const char *id)
+{
+    json_auto_t *own =
+        shared->id_variable ? json_pack("{s{ss}}", "env", shared->id_variable, id) : NULL;
+    struct session_spec spec = spec_make(shared, own);
+    spec.lease.until_ms = 0;
+    return spec;
+}
+
 int creation_open(struct core *core, const struct creation_plan *plan, struct creation **creation,
                   struct error *err)
 {
@@ -208,7 +221,7 @@ int creation_open(struct core *core, const struct creation_plan *plan, struct cr
     for (size_t i = 0; i < plan->count; i++) {
         char id[ID_SIZE];
         id_make(id, SESSION_ID_PREFIX);
-        made->sessions[i] = session_new(core, id, plan->tenant, spec_make(plan->spec, NULL));
+        made->sessions[i] = session_new(core, id, plan->tenant, spec_for(plan->spec, id));
         made->members[i] = (struct member){made, made->sessions[i]};
         made->sessions[i]->creation = made;
         lifecycle_begin(made->sessions[i]);

@@ -13,10 +13,23 @@ static int64_t after(int64_t start_ms, uint32_t seconds)
 
 static int64_t end_at_ms(const struct session *session)
 {
-    if (session->phase != PHASE_RUNNING)
+    if (session->state != STATE_RUNNING)
         return after(session->state_changed_at_ms, session->spec.keep_stopped_s);
     return after(session->state_changed_at_ms - session->earlier_running_ms,
                  session->spec.lifetime_s);
+}
+
+static int64_t leased_until_ms(const struct session *session)
+{
+    const struct lease *lease = &session->spec.lease;
+    return session->state == STATE_RUNNING && lease->sequel && lease->until_ms ? lease->until_ms
+                                                                               : NEVER;
+}
+
+int64_t lease_end_ms(const struct session *session)
+{
+    int64_t end_ms = end_at_ms(session);
+    return end_ms < leased_until_ms(session) ? end_ms : leased_until_ms(session);
 }
 
 static int64_t idle_at_ms(const struct session *session)
@@ -67,6 +80,13 @@ static void on_timer(uv_timer_t *timer)
                 session->phase == PHASE_RUNNING ? REASON_LIFETIME : REASON_EXPIRED);
         return;
     }
+    if (leased_until_ms(session) <= now_ms) {
+        static const enum goal goals[] = {[LEASE_THEN_END] = GOAL_END,
+                                          [LEASE_THEN_PAUSE] = GOAL_PAUSE,
+                                          [LEASE_THEN_STOP] = GOAL_STOP};
+        request(session, goals[session->spec.lease.sequel], REASON_LIFETIME);
+        return;
+    }
     /* A command that no request waits for counts too, and only init knows of those. */
     if (idle_at_ms(session) <= now_ms) {
         struct buffer message = {0};
@@ -83,7 +103,7 @@ void expiry_schedule(struct session *session)
     if (session->phase != PHASE_RUNNING && session->phase != PHASE_PAUSED &&
         session->phase != PHASE_STOPPED)
         return;
-    int64_t end_ms = end_at_ms(session);
+    int64_t end_ms = lease_end_ms(session);
     int64_t idle_ms = idle_at_ms(session);
     int64_t next_ms = end_ms < idle_ms ? end_ms : idle_ms;
     int64_t wait_ms = next_ms - clock_wall_ms();

@@ -280,6 +280,13 @@ json_t *session_describe(const struct session *session)
     return session_describe_with(session, &usage);
 }
 
+json_t *session_describe_settings(const struct session *session)
+{
+    json_t *record = spec_describe(&session->spec);
+    (void)json_object_set_new(record, "state", json_string(session_state_names[session->state]));
+    return record;
+}
+
 uv_loop_t *session_loop(const struct session *session)
 {
     return session->core->loop;
@@ -308,4 +315,19 @@ const char *session_user(const struct session *session)
 const char *session_workdir(const struct session *session)
 {
     return session->spec.workdir;
+}
+
+const char *session_template(const struct session *session)
+{
+    return session->spec.template;
+}
+
+int64_t session_created_at_ms(const struct session *session)
+{
+    return session->created_at_ms;
+}
+
+bool session_has_processes(const struct session *session)
+{
+    return session->state == STATE_RUNNING || session->state == STATE_PAUSED;
 }

@@ -69,6 +69,7 @@ struct session_spec spec_make(const struct session_spec *base, const json_t *req
         .image = memory_strdup(fields_string(request, "image", base->image)),
         .user = memory_strdup(fields_string(request, "user", base->user)),
         .workdir = memory_strdup(fields_string(request, "workdir", base->workdir)),
+        .id_variable = memory_strdup(fields_string(request, "id_variable", base->id_variable)),
         .labels = merge(base->labels, fields_get(request, "labels")),
         .env = merge(base->env, fields_get(request, "env")),
         .image_facts = replace(base->image_facts, request, "image_facts"),
@@ -80,6 +81,8 @@ struct session_spec spec_make(const struct session_spec *base, const json_t *req
         .services = replace(base->services, request, "services"),
         .service_env = replace(base->service_env, request, "service_env"),
         .max = merge_max(base->max, fields_get(request, "max")),
+        .notes = replace(base->notes, request, "notes"),
+        .lease = lease_make(base->lease, fields_get(request, "lease")),
         .limits = {.memory_mb = get_u32(limits, "memory_mb", base->limits.memory_mb),
                    .millicpus = (uint32_t)lround(cpus * 1000),
                    .pids = get_u32(limits, "pids", base->limits.pids),
@@ -162,6 +165,7 @@ void spec_free(struct session_spec *spec)
     free(spec->image);
     free(spec->user);
     free(spec->workdir);
+    free(spec->id_variable);
     json_decref(spec->labels);
     json_decref(spec->env);
     json_decref(spec->image_facts);
@@ -173,6 +177,7 @@ void spec_free(struct session_spec *spec)
     json_decref(spec->services);
     json_decref(spec->service_env);
     json_decref(spec->max);
+    json_decref(spec->notes);
     *spec = (struct session_spec){0};
 }
 
@@ -223,5 +228,8 @@ json_t *spec_store(const struct session_spec *spec)
         json_pack("{si sb sO* sO* sO* sO* sO*}", "grace_ms", (int)spec->grace_ms, "allow_root",
                   spec->allow_root, "image_facts", spec->image_facts, "mounts", spec->mounts,
                   "services", spec->services, "service_env", spec->service_env, "max", spec->max));
+    (void)json_object_update_new(record, json_pack("{ss* sO* so*}", "id_variable",
+                                                   spec->id_variable, "notes", spec->notes, "lease",
+                                                   lease_store(&spec->lease)));
     return record;
 }

@@ -3,6 +3,7 @@
 
 #include "hutch/data/fields.h"
 #include "hutch/wire/launch.h"
+#include "lease.h"
 
 enum on_idle { ON_IDLE_STOP, ON_IDLE_END, ON_IDLE_PAUSE };
 
@@ -14,6 +15,7 @@ struct session_spec {
     char *image; /* As it was asked for. */
     char *user;
     char *workdir;
+    char *id_variable; /* May be NULL. */
     /* Never changed once made, so the thread pool may read one that it holds. */
     json_t *labels;
     json_t *env;
@@ -27,6 +29,8 @@ struct session_spec {
     json_t *services;
     json_t *service_env; /* The template's variables, for services that are kept from callers. */
     json_t *max;
+    json_t *notes;
+    struct lease lease;
     struct limits limits;
     uint32_t idle_timeout_s;
     enum on_idle on_idle;

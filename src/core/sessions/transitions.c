@@ -275,6 +275,8 @@ static void on_started(void *context, const struct error *err)
     metrics_observe(session->core, METRIC_START_DURATION, "", "",
                     clock_monotonic_us() - session->admitted_us);
     set_state(session, STATE_RUNNING, REASON_NONE);
+    if (session->visible)
+        lease_start(&session->spec.lease, LEASE_MIN_RENEWAL_S);
     session_touch(session);
     set_phase(session, PHASE_RUNNING);
     session_save_or_log(session);
@@ -340,8 +342,10 @@ static void note_frozen(struct session *session, bool frozen, enum reason reason
         return;
     count_running_time(session);
     set_state(session, frozen ? STATE_PAUSED : STATE_RUNNING, frozen ? reason : REASON_NONE);
-    if (!frozen)
+    if (!frozen) {
         session_touch(session);
+        lease_start(&session->spec.lease, LEASE_MIN_RENEWAL_S);
+    }
     session_save_or_log(session);
     announce(session, frozen ? "session.paused" : "session.resumed", session->reason);
 }

@@ -53,6 +53,11 @@ static const json_t *entry_of(const struct templates *templates, const char *nam
                                                       : json_object_get(templates->files, name);
 }
 
+bool templates_is_shipped(const struct templates *templates, const char *name)
+{
+    return strcmp(fields_string(entry_of(templates, name), "source", ""), "shipped") == 0;
+}
+
 static int refuse_unknown(const char *name, struct error *err)
 {
     return error_hint(err, error_refuse(err, ERROR_NOT_FOUND, "there is no template \"%s\"", name),

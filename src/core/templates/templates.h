@@ -24,3 +24,5 @@ struct session_spec templates_defaults(const struct core *core, const char *name
 json_t *templates_images(const struct templates *templates);
 
 bool templates_allow_mount(const struct templates *templates, const char *source);
+
+bool templates_is_shipped(const struct templates *templates, const char *name);
