@@ -100,6 +100,11 @@
 #  destroy_session: false
 #  publish_tool: false
 
+# E2B's API. See docs/e2b.md.
+#e2b:
+#  # The template that each of E2B's names stands for, such as {base: office}.
+#  templates: {}
+
 # What a new session gets unless its template or request says otherwise. For each timer, 0 is never.
 #session_defaults:
 #  # Ceilings, not reservations.

@@ -7,6 +7,7 @@
 #include "config_templates.h"
 #include "config_upstreams.h"
 #include "hutch/api/mcp.h"
+#include "hutch/api/e2b.h"
 #include "hutch/base/fd.h"
 #include "hutch/base/log.h"
 #include "hutch/base/memory.h"
@@ -50,6 +51,7 @@ static const struct field config_fields[] = {
     {"allowed_origins", FIELD_ARRAY, .item = &origin},
     {"link_origin", FIELD_STRING, .max = 200, .rule = link_host_rule},
     {"mcp", FIELD_OBJECT, .members = mcp_config_fields},
+    {"e2b", FIELD_OBJECT, .members = e2b_config_fields},
     {"", FIELD_INCLUDE, .members = config_template_fields},
     {"", FIELD_INCLUDE, .members = config_skill_fields},
     {"", FIELD_INCLUDE, .members = identity_config_fields},

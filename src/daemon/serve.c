@@ -57,6 +57,8 @@ static void apply_config(struct daemon *daemon, const json_t *config)
     free(daemon->api.link_origin);
     daemon->api.link_origin = memory_strdup(fields_string(config, "link_origin", NULL));
     mcp_configure(&daemon->api, config);
+    json_decref(daemon->api.e2b);
+    daemon->api.e2b = json_incref(fields_get(config, "e2b"));
 }
 
 static void renew_tls(struct daemon *daemon, const json_t *config, json_t *needs_restart)

@@ -122,8 +122,7 @@ static int find_user(const char *path, const char *user, struct account *account
             fill(account, user, USER_ID, USER_ID, "/home/user");
         else
             return error_hint(
-                err,
-                error_refuse(err, ERROR_INVALID_ARGUMENT, "the session has no user \"%s\"", user),
+                err, error_refuse(err, ERROR_INVALID_ARGUMENT, ERROR_NO_SUCH_USER " \"%s\"", user),
                 "Use \"user\", \"root\", a uid, or a name from its /etc/passwd.");
     }
     if (account->uid > LAST_ID || account->gid > LAST_ID)

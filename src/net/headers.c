@@ -20,7 +20,7 @@ static const char hop_by_hop[] = "Connection, Keep-Alive, Proxy-Connection, Prox
 static const char kept_from_app[] =
     "Host, Expect, Authorization, X-Hutch-Authorization, Forwarded, X-Forwarded-Host, "
     "X-Forwarded-Port, X-Forwarded-Proto, X-Forwarded-Protocol, X-Forwarded-Scheme, "
-    "X-Forwarded-Ssl, X-Scheme";
+    "X-Forwarded-Ssl, X-Scheme, E2B-Traffic-Access-Token";
 
 /* Ours, and those that command a proxy in front or outlast the link. */
 static const char kept_from_client[] =

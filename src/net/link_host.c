@@ -44,12 +44,25 @@ bool link_host_is_link(const char *host)
            host[LABEL_BYTES] == '.';
 }
 
-/* `domain` starts with its dot. Ports do not count, since one may be forwarded to another. */
-static bool is_under(const char *host, const char *domain)
+char *link_host_domain(const char *pattern, unsigned port)
+{
+    return pattern ? memory_strdup(strchr(pattern, '.') + 1) : memory_format("localhost:%u", port);
+}
+
+/* Both start with their dots. Ports do not count, since one may be forwarded to another. */
+static bool is_same_domain(const char *given, const char *domain)
 {
     size_t length = strcspn(domain, ":");
-    return strncasecmp(host + LABEL_BYTES, domain, length) == 0 &&
-           is_port_or_nothing(host + LABEL_BYTES + length);
+    return strncasecmp(given, domain, length) == 0 && is_port_or_nothing(given + length);
+}
+
+char *link_host_origin(const char *pattern, const char *scheme, const char *host,
+                       const char *domain)
+{
+    const char *star = pattern ? strchr(pattern, '*') : NULL;
+    if (star && is_same_domain(domain, star + 1))
+        return memory_format("%.*s%s", (int)(star - pattern), pattern, host);
+    return is_same_domain(domain, ".localhost") ? memory_format("%s://%s", scheme, host) : NULL;
 }
 
 char *link_host_parse(const char *pattern, const char *scheme, const char *host,
@@ -58,8 +71,5 @@ char *link_host_parse(const char *pattern, const char *scheme, const char *host,
     for (size_t i = 0; i < WEB_LINK_SECRET_DIGITS; i++)
         secret[i] = (char)tolower((unsigned char)host[PREFIX_BYTES + i]);
     secret[WEB_LINK_SECRET_DIGITS] = '\0';
-    const char *star = pattern ? strchr(pattern, '*') : NULL;
-    if (star && is_under(host, star + 1))
-        return memory_format("%.*s%s", (int)(star - pattern), pattern, host);
-    return is_under(host, ".localhost") ? memory_format("%s://%s", scheme, host) : NULL;
+    return link_host_origin(pattern, scheme, host, host + LABEL_BYTES);
 }

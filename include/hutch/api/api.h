@@ -10,6 +10,7 @@ struct api {
     struct core *core;
     json_t *allowed_origins; /* An array of strings, or NULL. */
     char *link_origin;       /* As configured, or NULL. */
+    json_t *e2b;             /* Likewise. */
     const char *scheme;      /* Of the TCP listener, as is the next. */
     unsigned port;
     struct mcp *mcp;       /* From mcp_configure(). */

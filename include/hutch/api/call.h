@@ -63,6 +63,16 @@ struct api_call {
 /* What follows "Bearer" in the Authorization header, or NULL. */
 const char *api_bearer_key(const struct api_call *call);
 
+/* The Authorization header to pass to a server in a session, or NULL. */
+const char *api_authorization_for_app(const struct api_call *call);
+
+/* The port that the caller has called, which may have been forwarded to ours. */
+unsigned api_outer_port(const struct api_call *call);
+
+/* For a call that api_serve() has not admitted: breaks its connection if its caller's rights end.
+ */
+void api_watch_caller(struct api_call *call);
+
 /* The call's body, as a request to start something. */
 struct command_request api_command_request(const struct api_call *call);
 

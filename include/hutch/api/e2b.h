@@ -6,3 +6,6 @@
 
 /* Serves the request if it is one of E2B's, and says whether it was. */
 bool e2b_take_request(struct api *api, struct http_request *request);
+
+/* What is in the configuration's `e2b`. */
+extern const struct field e2b_config_fields[];

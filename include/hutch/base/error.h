@@ -28,6 +28,9 @@ enum error_code {
     ERROR_CODE_COUNT,
 };
 
+/* How an ERROR_INVALID_ARGUMENT names that cause. Older inits say it too, so it cannot change. */
+#define ERROR_NO_SUCH_USER "the session has no user"
+
 struct error {
     enum error_code code;
     char message[2048]; /* Any bytes but NUL: whoever shows it repairs and escapes it. */

@@ -17,3 +17,9 @@ bool link_host_is_link(const char *host);
  * NULL if the domain is not one of ours. `scheme` is the request's. */
 char *link_host_parse(const char *pattern, const char *scheme, const char *host,
                       char secret[WEB_LINK_SECRET_DIGITS + 1]);
+
+/* For other names under the same domain. The first gives that, with its port if it has one. The
+ * second is the origin of a host whose `domain` starts at that dot in it, or NULL as above. */
+char *link_host_domain(const char *pattern, unsigned port);
+char *link_host_origin(const char *pattern, const char *scheme, const char *host,
+                       const char *domain);

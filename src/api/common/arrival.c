@@ -162,6 +162,13 @@ static void on_release(void *watch)
     auth_unwatch(watch);
 }
 
+void api_watch_caller(struct api_call *call)
+{
+    struct auth_watch *watch = auth_watch(call->core, &call->actor, on_caller_void, call->http);
+    if (watch)
+        http_on_release(call->http, on_release, watch);
+}
+
 /* The core checks again, but only after the body has been read and a repeat has been answered. */
 static int check_role(struct arrival *arrival)
 {
@@ -170,10 +177,8 @@ static int check_role(struct arrival *arrival)
     bool in_session = match->session || call->front->find_session;
     int rc = (in_session ? auth_permit_in_session
                          : auth_permit)(&call->actor, match->route->access, &arrival->err);
-    struct auth_watch *watch =
-        rc < 0 ? NULL : auth_watch(call->core, &call->actor, on_caller_void, call->http);
-    if (watch)
-        http_on_release(call->http, on_release, watch);
+    if (rc == 0)
+        api_watch_caller(call);
     return rc;
 }
 

@@ -3,6 +3,7 @@
 #include "hutch/api/api.h"
 #include "hutch/base/log.h"
 #include "hutch/base/memory.h"
+#include "hutch/core/address.h"
 #include "hutch/core/retry.h"
 #include "hutch/core/session.h"
 #include "hutch/core/work.h"
@@ -29,6 +30,26 @@ const char *api_bearer_key(const struct api_call *call)
 int api_admit_bearer(struct api_call *call, struct error *err)
 {
     return auth_admit(call->core, api_bearer_key(call), &call->actor, err);
+}
+
+/* The app may have a login of its own, but some clients send their key to every URL, under
+ * whatever scheme. A token that cannot be checked yet may be such a key. */
+const char *api_authorization_for_app(const struct api_call *call)
+{
+    struct actor holder = {0};
+    struct error err;
+    const char *header = http_header(call->http, "Authorization");
+    const char *space = header ? strrchr(header, ' ') : NULL;
+    int rc = auth_identify(call->core, space ? space + 1 : header, &holder, &err);
+    return rc == 0 || err.code == ERROR_UNAVAILABLE ? NULL : header;
+}
+
+unsigned api_outer_port(const struct api_call *call)
+{
+    const char *host = http_header(call->http, "Host");
+    const char *colon = host ? strrchr(host, ':') : NULL;
+    unsigned port = colon ? target_parse_port(colon + 1, strlen(colon + 1)) : 0;
+    return port ? port : call->api->port;
 }
 
 struct command_request api_command_request(const struct api_call *call)

@@ -2,6 +2,7 @@
 
 #include "hutch/base/base64.h"
 #include "hutch/base/memory.h"
+#include "records.h"
 
 #include <string.h>
 
@@ -39,16 +40,22 @@ int e2b_admit_key(struct api_call *call, struct error *err)
                       "Set E2B_API_KEY to \"" E2B_KEY_PREFIX "\" and the hex digits of a key.");
 }
 
+int e2b_admit_pass_for(struct api_call *call, const char *id, enum pass_secret kind,
+                       const char *secret, struct error *err)
+{
+    int rc = pass_admit(call->core, id, kind, secret, &call->actor, err);
+    if (rc < 0 && err->code == ERROR_NOT_FOUND)
+        err->code = ERROR_SESSION_ENDED;
+    return rc;
+}
+
 int e2b_admit_pass(struct api_call *call, enum pass_secret kind, const char *secret,
                    struct error *err)
 {
     const char *id = http_header(call->http, "E2b-Sandbox-Id");
     if (!id)
         return error_refuse(err, ERROR_UNAUTHENTICATED, "the header E2b-Sandbox-Id is missing");
-    int rc = pass_admit(call->core, id, kind, secret, &call->actor, err);
-    if (rc < 0 && err->code == ERROR_NOT_FOUND)
-        err->code = ERROR_SESSION_ENDED;
-    return rc;
+    return e2b_admit_pass_for(call, id, kind, secret, err);
 }
 
 int e2b_admit_access_token(struct api_call *call, struct error *err)
@@ -60,7 +67,12 @@ int e2b_find_sandbox(struct api_call *call, struct error *err)
 {
     int rc = session_find(call->core, &call->actor, call->route->access, call->actor.session_id,
                           &call->session, err);
-    return rc < 0 ? rc : session_check_alive(call->session, err);
+    if (rc == 0)
+        rc = session_check_alive(call->session, err);
+    if (rc < 0 || session_is_awake(call->session) || e2b_wakes_for_traffic(call->session))
+        return rc;
+    return error_refuse(err, ERROR_SESSION_ENDED, "%s is paused, and only a connect resumes it",
+                        session_id(call->session));
 }
 
 int e2b_chosen_user(const struct api_call *call, char **user, struct error *err)

@@ -9,7 +9,8 @@ int e2b_admit_key(struct api_call *call, struct error *err);
 
 /* E2b-Sandbox-Id with X-Access-Token. */
 int e2b_admit_access_token(struct api_call *call, struct error *err);
-/* The sandbox of the pass that was admitted. */
+/* The sandbox of the pass that was admitted. One that is paused counts as gone, unless traffic may
+ * resume it. */
 int e2b_find_sandbox(struct api_call *call, struct error *err);
 
 /* The user that an RPC is to act as, or NULL for the session's. It comes as Basic auth, but is no
@@ -19,3 +20,6 @@ int e2b_chosen_user(const struct api_call *call, char **user, struct error *err)
 /* E2b-Sandbox-Id with that secret, which may be NULL. */
 int e2b_admit_pass(struct api_call *call, enum pass_secret kind, const char *secret,
                    struct error *err);
+/* The same for a sandbox that the request names in another way. */
+int e2b_admit_pass_for(struct api_call *call, const char *id, enum pass_secret kind,
+                       const char *secret, struct error *err);

@@ -32,6 +32,8 @@ static const struct connect_code {
 
 static struct connect_code code_of(const struct error *err)
 {
+    if (e2b_user_is_unknown(err))
+        return codes[ERROR_UNAUTHENTICATED];
     return codes[err->code].name ? codes[err->code]
                                  : (struct connect_code){"failed_precondition", 400};
 }

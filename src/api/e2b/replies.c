@@ -3,6 +3,8 @@
 #include "hutch/base/memory.h"
 #include "hutch/data/text.h"
 
+#include <string.h>
+
 json_t *e2b_error_message(const struct error *err)
 {
     auto_free char *whole =
@@ -13,6 +15,11 @@ json_t *e2b_error_message(const struct error *err)
 bool e2b_sandbox_is_gone(const struct error *err)
 {
     return err->code == ERROR_SESSION_ENDED || err->code == ERROR_SESSION_CRASHED;
+}
+
+bool e2b_user_is_unknown(const struct error *err)
+{
+    return err->code == ERROR_INVALID_ARGUMENT && strstr(err->message, ERROR_NO_SUCH_USER " \"");
 }
 
 static void reply(struct api_call *call, unsigned status, json_t *message)
@@ -29,7 +36,7 @@ void e2b_reply_control_error(struct api_call *call, unsigned status, const struc
 void e2b_reply_sandbox_error(struct api_call *call, unsigned status, const struct error *err)
 {
     if (!e2b_sandbox_is_gone(err)) {
-        reply(call, status, e2b_error_message(err));
+        reply(call, e2b_user_is_unknown(err) ? 401 : status, e2b_error_message(err));
         return;
     }
     auto_free char *message = memory_format("The sandbox was not found: %s", err->message);

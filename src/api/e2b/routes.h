@@ -5,3 +5,4 @@
 
 extern const struct api_front e2b_control_front;
 extern const struct api_front e2b_process_front;
+extern const struct api_front e2b_health_front;

@@ -57,15 +57,6 @@ static void pass(struct api_call *call)
         on_passed(call, &err);
 }
 
-/* The caller's own port comes first, since it may have been forwarded to ours. */
-static unsigned outer_port(const struct api_call *call)
-{
-    const char *host = http_header(call->http, "Host");
-    const char *colon = host ? strrchr(host, ':') : NULL;
-    unsigned port = colon ? parse_port(colon + 1) : 0;
-    return port ? port : call->api->port;
-}
-
 static void on_link_made(void *context, json_t *link, const struct error *err)
 {
     struct api_call *call = context;
@@ -73,8 +64,8 @@ static void on_link_made(void *context, json_t *link, const struct error *err)
         api_reply_error(call, err);
         return;
     }
-    auto_free char *url = link_host_url(call->api->link_origin, call->api->scheme, outer_port(call),
-                                        fields_string(link, "secret", ""));
+    auto_free char *url = link_host_url(call->api->link_origin, call->api->scheme,
+                                        api_outer_port(call), fields_string(link, "secret", ""));
     (void)json_object_del(link, "secret");
     (void)json_object_set_new(link, "url", json_string(url));
     api_reply(call, 201, link);

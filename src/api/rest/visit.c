@@ -63,24 +63,12 @@ static int enter(struct visitor *visitor, struct error *err)
     return defect ? error_refuse(err, ERROR_INVALID_ARGUMENT, "%s", defect) : 0;
 }
 
-/* The app may have a login of its own, but some clients send their key to every URL, under
- * whatever scheme. A token that cannot be checked yet may be such a key. */
-static const char *authorization_for_app(const struct api_call *call)
-{
-    struct actor holder = {0};
-    struct error err;
-    const char *header = http_header(call->http, "Authorization");
-    const char *space = header ? strrchr(header, ' ') : NULL;
-    int rc = auth_identify(call->core, space ? space + 1 : header, &holder, &err);
-    return rc == 0 || err.code == ERROR_UNAVAILABLE ? NULL : header;
-}
-
 static int pass_to_port(struct visitor *visitor, struct error *err)
 {
     const struct api_call *call = visitor->call;
     const struct proxy_route route = {visitor->visit->port, PROXY_OWN_ORIGIN,
                                       http_target(call->http), visitor->origin,
-                                      authorization_for_app(call)};
+                                      api_authorization_for_app(call)};
     return proxy_start(call->http, visitor->visit->session, &call->actor, &route, on_end, visitor,
                        err);
 }
