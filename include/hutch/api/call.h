@@ -68,6 +68,8 @@ const char *api_authorization_for_app(const struct api_call *call);
 
 /* The port that the caller has called, which may have been forwarded to ours. */
 unsigned api_outer_port(const struct api_call *call);
+/* The same from a Host header, which may be NULL. */
+unsigned api_port_of_host(const struct api *api, const char *host);
 
 /* For a call that api_serve() has not admitted: breaks its connection if its caller's rights end.
  */

@@ -44,12 +44,16 @@ const char *api_authorization_for_app(const struct api_call *call)
     return rc == 0 || err.code == ERROR_UNAVAILABLE ? NULL : header;
 }
 
-unsigned api_outer_port(const struct api_call *call)
+unsigned api_port_of_host(const struct api *api, const char *host)
 {
-    const char *host = http_header(call->http, "Host");
     const char *colon = host ? strrchr(host, ':') : NULL;
     unsigned port = colon ? target_parse_port(colon + 1, strlen(colon + 1)) : 0;
-    return port ? port : call->api->port;
+    return port ? port : api->port;
+}
+
+unsigned api_outer_port(const struct api_call *call)
+{
+    return api_port_of_host(call->api, http_header(call->http, "Host"));
 }
 
 struct command_request api_command_request(const struct api_call *call)

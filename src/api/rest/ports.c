@@ -1,8 +1,8 @@
 #include "hutch/core/ports.h"
-#include "hutch/api/api.h"
+#include "hutch/api/link.h"
 #include "hutch/base/memory.h"
 #include "hutch/base/number.h"
-#include "hutch/net/link_host.h"
+#include "hutch/core/web_link.h"
 #include "hutch/net/proxy.h"
 #include "routes.h"
 
@@ -64,10 +64,7 @@ static void on_link_made(void *context, json_t *link, const struct error *err)
         api_reply_error(call, err);
         return;
     }
-    auto_free char *url = link_host_url(call->api->link_origin, call->api->scheme,
-                                        api_outer_port(call), fields_string(link, "secret", ""));
-    (void)json_object_del(link, "secret");
-    (void)json_object_set_new(link, "url", json_string(url));
+    api_link_set_url(call->api, http_header(call->http, "Host"), link);
     api_reply(call, 201, link);
 }
 
