@@ -32,6 +32,8 @@ extern const struct field files_render_fields[];
 
 /* A front sets this in a request, to keep the call within the session's volume. No table has it. */
 #define FILES_IN_VOLUME "in_volume"
+/* Likewise for a rendering: of its `pages` only the first has to exist. */
+#define FILES_FEWER_PAGES "fewer_pages"
 
 /* Takes `result`. After a failure that is NULL and `err` is not. */
 typedef void files_done_fn(void *context, json_t *result, const struct error *err);

@@ -51,8 +51,9 @@ enum worker_message {
     /* string path, u32 recursive. WORKER_READY, and then events on standard output, each
      * u32 worker_event, string path, string from, u32 is_directory. */
     WORKER_WATCH,
-    /* string path, u32 dpi, u32 count and that many u32 page numbers. Gives u32 total_pages, and a
-     * series of (u32 number, any number of bytes fields, an empty one). */
+    /* string path, u32 dpi, u32 count and that many u32 page numbers, u32 whether to stop at a later
+     * one that is missing. Gives u32 total_pages, and a series of (u32 number, any number of bytes
+     * fields, an empty one). */
     WORKER_RENDER,
 
     WORKER_RECEIVE_IMAGE = 96, /* hutch/wire/image.h describes this and the next. */

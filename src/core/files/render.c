@@ -23,6 +23,7 @@ void render_put_fields(struct buffer *message, const json_t *request)
     wire_put_u32(message, (uint32_t)json_array_size(pages));
     for (size_t i = 0; i < json_array_size(pages); i++)
         wire_put_u32(message, (uint32_t)json_integer_value(json_array_get(pages, i)));
+    wire_put_u32(message, fields_boolean(request, FILES_FEWER_PAGES, false));
 }
 
 /* The signature keeps a client that sniffs from taking it for anything but a picture. */

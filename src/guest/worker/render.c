@@ -21,13 +21,16 @@ struct rendering {
     uint32_t dpi;
     uint32_t numbers[WORKER_MAX_RENDERED_PAGES];
     uint32_t count;
+    bool takes_fewer;
     size_t sent_bytes;
 };
 
 static int choose_pages(struct rendering *rendering, uint32_t total_pages, struct error *err)
 {
     for (uint32_t i = 0; i < rendering->count; i++)
-        if (rendering->numbers[i] > total_pages)
+        if (rendering->numbers[i] > total_pages && i && rendering->takes_fewer)
+            rendering->count = i;
+        else if (rendering->numbers[i] > total_pages)
             return error_refuse(err, ERROR_INVALID_ARGUMENT,
                                 "cannot render page %u of %s: it has %u page%s",
                                 rendering->numbers[i], rendering->source.path, total_pages,
@@ -122,6 +125,7 @@ int operation_render(struct request *request, struct error *err)
     struct rendering rendering = {request, {path}, wire_get_u32(&request->fields)};
     struct source *source = &rendering.source;
     read_numbers(&rendering, &request->fields);
+    rendering.takes_fewer = wire_get_u32(&request->fields);
     auto_close int fd = source->fd = content_open(AT_FDCWD, path, path, &source->status, err);
     int rc = fd < 0 ? fd : source_identify(source, err);
     if (rc == 0)
