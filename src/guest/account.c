@@ -160,3 +160,17 @@ void account_name(uid_t uid, char name[ACCOUNT_NAME_SIZE])
     else
         (void)snprintf(name, ACCOUNT_NAME_SIZE, "%u", uid);
 }
+
+void account_group_name(gid_t gid, char name[ACCOUNT_NAME_SIZE])
+{
+    auto_buffer struct buffer text = {0};
+    char *columns[COLUMN_COUNT];
+    uint64_t id = 0;
+    for (char *rest = read_table(own_files.group, &text); next_line(&rest, columns, &id);) {
+        if (id == gid) {
+            copy_text(name, ACCOUNT_NAME_SIZE, columns[COLUMN_NAME]);
+            return;
+        }
+    }
+    (void)snprintf(name, ACCOUNT_NAME_SIZE, "%u", gid);
+}

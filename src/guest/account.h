@@ -33,3 +33,5 @@ int account_find_in(const struct account_files *files, const char *user, struct 
 
 /* The name of a uid, or else its number. */
 void account_name(uid_t uid, char name[ACCOUNT_NAME_SIZE]);
+/* The same for a gid. */
+void account_group_name(gid_t gid, char name[ACCOUNT_NAME_SIZE]);

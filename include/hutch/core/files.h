@@ -35,6 +35,24 @@ extern const struct field files_render_fields[];
 /* Likewise for a rendering: of its `pages` only the first has to exist. */
 #define FILES_FEWER_PAGES "fewer_pages"
 
+/* Nor has any table the following. Each is a boolean, but for the last. */
+
+/* Entries also have `named_path`, whose symlinks are not followed, `group`, `st_mode` and perhaps
+ * `metadata`; and for a symlink that leads somewhere, `resolved_target` and `target_st_mode`. Only
+ * a directory can be watched, and its events are finer: see files_watch_read(). */
+#define FILES_DETAILED "detailed"
+/* If the session allows root, the call has root's rights, and `user` only has the home and owns what
+ * is new. */
+#define FILES_AS_ROOT "as_root"
+/* For FILES_MKDIR: a directory that exists is ERROR_NAME_IN_USE. */
+#define FILES_MUST_BE_NEW "must_be_new"
+/* For a detailed watch: an event has the `entry` of a file that is still there. */
+#define FILES_WITH_ENTRIES "with_entries"
+/* For an upload: the bytes are gzip data, and the file is what they expand to. */
+#define FILES_GZIPPED "gzipped"
+/* For an upload: an object of strings, which the file keeps as extended attributes. */
+#define FILES_METADATA "metadata"
+
 /* Takes `result`. After a failure that is NULL and `err` is not. */
 typedef void files_done_fn(void *context, json_t *result, const struct error *err);
 
@@ -129,7 +147,7 @@ int files_watch_start(struct session *session, const json_t *request,
 
 /* Returns 1 with an array of {type, path, from?, is_directory}, -EAGAIN to wait for on_wake, 0 once
  * the watched directory has gone, or -EIO with `err`. Events that are not read wait in the session.
- */
+ * A detailed watch has relative paths, and the types "moved_out" and "attributes" too. */
 int files_watch_read(struct files_watch *watch, json_t **events, struct error *err);
 
 /* Must be called once, from an event or not. Accepts NULL. */

@@ -5,7 +5,10 @@
  * then with WIRE_OK or WIRE_ERROR. The loop trusts none of it.
  *
  * An entry is: string path, u32 st_mode, u64 size_bytes, u64 modified_ms, string owner,
- * string link_target. A series is u32 1 before each item and u32 0 after the last. */
+ * string link_target. With WORKER_DETAILED it goes on: string path as the caller named it,
+ * string group, string resolved link target, u32 st_mode of that target or 0, metadata.
+ * Metadata is a series of (string key, bytes value). A series is u32 1 before each item and u32 0
+ * after the last. */
 #pragma once
 
 #include "hutch/wire/message.h"
@@ -13,14 +16,14 @@
 enum worker_message {
     /* string path, range. WORKER_READY, and then the range's bytes on standard output. */
     WORKER_READ = WIRE_FIRST_TYPE,
-    /* string path, u32 mode, u64 size_bytes. WORKER_READY, and then it takes standard input up to
-     * its end, and WORKER_COMMIT. Gives an entry. */
+    /* string path, u32 mode, u64 size_bytes, u32 is_gzipped, metadata. WORKER_READY, and then it
+     * takes standard input up to its end, and WORKER_COMMIT. Gives an entry. */
     WORKER_WRITE,
     WORKER_STAT,    /* string path. Gives an entry. */
     WORKER_LIST,    /* string path, u32 depth (0: the default), string glob, u32 limit,
                        string cursor. Gives a series of entries, string next_cursor. */
     WORKER_DELETE,  /* string path, u32 recursive */
-    WORKER_MKDIR,   /* string path. Gives an entry. */
+    WORKER_MKDIR,   /* string path, u32 must_be_new. Gives an entry. */
     WORKER_MOVE,    /* string from, string to, u32 overwrite. Gives an entry. */
     WORKER_COPY,    /* Likewise. */
     WORKER_PREPARE, /* string user, who gets the workdir if it has to be made. */
@@ -48,8 +51,10 @@ enum worker_message {
     WORKER_GET_ARCHIVE,
     /* string path. Takes standard input as WORKER_WRITE does. Gives u32 written. */
     WORKER_PUT_ARCHIVE,
-    /* string path, u32 recursive. WORKER_READY, and then events on standard output, each
-     * u32 worker_event, string path, string from, u32 is_directory. */
+    /* string path, u32 recursive, u32 with_entries. WORKER_READY, and then events on standard
+     * output, each u32 worker_event, string path, string from, u32 is_directory. With
+     * WORKER_DETAILED their paths are relative, and u32 has_entry and that entry follow. Each
+     * WORKER_COMMIT asks for a WORKER_EVENT_CAUGHT_UP. */
     WORKER_WATCH,
     /* string path, u32 dpi, u32 count and that many u32 page numbers, u32 whether to stop at a later
      * one that is missing. Gives u32 total_pages, and a series of (u32 number, any number of bytes
@@ -84,6 +89,9 @@ enum worker_flag {
     WORKER_ALLOW_PROTECTED = 1 << 0,
     /* The workdir is a volume. No path leads out of it, and changes are synced. */
     WORKER_IN_VOLUME = 1 << 1,
+    WORKER_DETAILED = 1 << 2, /* See FILES_DETAILED. */
+    /* The worker is root's. After the workdir comes string user, who owns what it makes. */
+    WORKER_ON_BEHALF = 1 << 3,
 };
 
 enum worker_charset { WORKER_UTF8, WORKER_UTF16LE, WORKER_UTF16BE, WORKER_LATIN1 };
@@ -98,6 +106,10 @@ enum worker_event {
     WORKER_EVENT_MODIFIED,
     WORKER_EVENT_DELETED,
     WORKER_EVENT_MOVED,
+    /* The rest come only with WORKER_DETAILED. */
+    WORKER_EVENT_MOVED_OUT,
+    WORKER_EVENT_ATTRIBUTES,
+    WORKER_EVENT_CAUGHT_UP,
 };
 
 enum {
@@ -116,8 +128,10 @@ enum {
     WORKER_MAX_RENDERED_PAGES = 50,
     WORKER_MAX_RENDERED_BYTES = 16 * 1024 * 1024,
     WORKER_MAX_FINDINGS = 50, /* Of each kind. */
+    WORKER_MAX_METADATA_BYTES = 4096, /* Of a file's values, and its keys with their prefix. */
 };
 
 #define WORKER_PNG_SIGNATURE "\x89PNG\r\n\x1a\n"
+#define WORKER_METADATA_PREFIX "user.e2b."
 #define WORKER_NO_MODE UINT32_MAX
 #define WORKER_NO_SIZE UINT64_MAX

@@ -28,6 +28,11 @@ static void put_recursive(struct buffer *message, const json_t *request)
     wire_put_u32(message, fields_boolean(request, "recursive", false));
 }
 
+static void put_must_be_new(struct buffer *message, const json_t *request)
+{
+    wire_put_u32(message, fields_boolean(request, FILES_MUST_BE_NEW, false));
+}
+
 static void put_overwrite(struct buffer *message, const json_t *request)
 {
     wire_put_u32(message, fields_boolean(request, "overwrite", false));
@@ -73,7 +78,7 @@ static const struct operation {
     [FILES_STAT] = {"stat", WORKER_STAT, NULL, files_result_entry, FILES_MAX_ENTRY_BYTES},
     [FILES_LIST] = {"list", WORKER_LIST, put_list, files_result_listing, MAX_LISTING_BYTES},
     [FILES_DELETE] = {"delete", WORKER_DELETE, put_recursive},
-    [FILES_MKDIR] = {"mkdir", WORKER_MKDIR, NULL, files_result_entry, FILES_MAX_ENTRY_BYTES},
+    [FILES_MKDIR] = {"mkdir", WORKER_MKDIR, put_must_be_new, files_result_entry, FILES_MAX_ENTRY_BYTES},
     [FILES_MOVE] = {"move", WORKER_MOVE, put_overwrite, files_result_entry, FILES_MAX_ENTRY_BYTES},
     [FILES_COPY] = {"copy", WORKER_COPY, put_overwrite, files_result_entry, FILES_MAX_ENTRY_BYTES},
     [FILES_VIEW] = {"view", WORKER_VIEW, put_lines, files_result_view, MAX_VIEW_BYTES},
@@ -100,6 +105,18 @@ static int pack_input(const struct operation *chosen, const json_t *request, str
     return fd < 0 ? error_set(err, fd, "pack the input of a file worker") : fd;
 }
 
+static void expect_details(struct files_plan *plan)
+{
+    if (plan->convert == files_result_entry) {
+        plan->convert = files_result_detailed_entry;
+        plan->max_result_bytes = FILES_MAX_DETAILED_ENTRY_BYTES;
+    } else if (plan->convert == files_result_listing) {
+        plan->convert = files_result_detailed_listing;
+        plan->max_result_bytes =
+            FILES_MAX_LIMIT * FILES_MAX_DETAILED_ENTRY_BYTES + FILES_MAX_CURSOR_BYTES;
+    }
+}
+
 int files_start(struct session *session, const struct actor *actor, enum files_operation operation,
                 const json_t *request, files_done_fn *on_done, void *context,
                 struct files_job **job, struct error *err)
@@ -114,14 +131,16 @@ int files_start(struct session *session, const struct actor *actor, enum files_o
     struct buffer message = files_request_for(session, actor, chosen->type, chosen->verb, request);
     if (chosen->put_fields)
         chosen->put_fields(&message, request);
-    const struct files_plan plan = {
-        .worker = {fields_string(request, "user", NULL), input_fd, -1, FILES_TIMEOUT_MS,
+    struct files_plan plan = {
+        .worker = {files_request_user(session, request), input_fd, -1, FILES_TIMEOUT_MS,
                    .runs_programs = operation == FILES_RENDER},
         .max_result_bytes = chosen->max_result_bytes,
         .convert = chosen->convert,
         .on_done = on_done,
         .context = context,
     };
+    if (fields_boolean(request, FILES_DETAILED, false))
+        expect_details(&plan);
     rc = files_job_start(session, &plan, &message, job, err);
     if (rc == 0 && event_types[operation])
         files_job_audit(*job, files_change_new(session, actor, event_types[operation], request));

@@ -15,7 +15,9 @@ struct files_change {
 
 static json_t *whole_path(const struct session *session, const char *path)
 {
-    if (*path == '/' && !session->spec.serves_volume)
+    /* Only the session knows where a home is. */
+    bool is_in_home = path[0] == '~' && (path[1] == '/' || !path[1]);
+    if ((*path == '/' || is_in_home) && !session->spec.serves_volume)
         return json_string(path);
     if (strncmp(path, VIEW_VOLUME_PATH "/", sizeof(VIEW_VOLUME_PATH)) == 0)
         return json_string(path);

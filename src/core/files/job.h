@@ -3,6 +3,7 @@
 
 #include "change.h"
 #include "hutch/core/worker.h"
+#include "hutch/wire/worker.h"
 
 #include <limits.h>
 
@@ -10,6 +11,8 @@ enum {
     FILES_TIMEOUT_MS = 10 * 60 * 1000,
     /* A path, a link's target and the small fields. */
     FILES_MAX_ENTRY_BYTES = 2 * PATH_MAX + 256,
+    /* Both once more, and metadata, whose framing can outweigh it. */
+    FILES_MAX_DETAILED_ENTRY_BYTES = 2 * FILES_MAX_ENTRY_BYTES + 2 * WORKER_MAX_METADATA_BYTES,
 };
 
 struct files_plan {

@@ -151,6 +151,16 @@ uint32_t files_request_mode(const json_t *request)
     return mode ? (uint32_t)strtoul(mode, NULL, 8) : WORKER_NO_MODE;
 }
 
+static bool is_on_behalf(const struct session *session, const json_t *request)
+{
+    return session->spec.allow_root && fields_boolean(request, FILES_AS_ROOT, false);
+}
+
+const char *files_request_user(const struct session *session, const json_t *request)
+{
+    return is_on_behalf(session, request) ? "0:0" : fields_string(request, "user", NULL);
+}
+
 struct buffer files_request_begin(enum worker_message type, const char *workdir, uint32_t flags)
 {
     struct buffer message = {0};
@@ -172,9 +182,13 @@ struct buffer files_request_for(const struct session *session, const struct acto
                  actor->request_id, session_id(session), verb, *path ? path : ".", to ? " to " : "",
                  to ? to : "");
     bool in_volume = session->spec.serves_volume || fields_boolean(request, FILES_IN_VOLUME, false);
-    uint32_t flags = (allowed ? WORKER_ALLOW_PROTECTED : 0) | (in_volume ? WORKER_IN_VOLUME : 0);
+    uint32_t flags = (allowed ? WORKER_ALLOW_PROTECTED : 0) | (in_volume ? WORKER_IN_VOLUME : 0) |
+        (fields_boolean(request, FILES_DETAILED, false) ? WORKER_DETAILED : 0) |
+        (is_on_behalf(session, request) ? WORKER_ON_BEHALF : 0);
     struct buffer message =
         files_request_begin(type, in_volume ? VIEW_VOLUME_PATH : session_workdir(session), flags);
+    if (flags & WORKER_ON_BEHALF)
+        wire_put_string(&message, fields_string(request, "user", session_user(session)));
     wire_put_string(&message, path);
     if (to)
         wire_put_string(&message, to);

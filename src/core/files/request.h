@@ -26,6 +26,9 @@ extern const char *const files_archive_formats[]; /* By worker_archive. */
 /* The checked field `mode`, or WORKER_NO_MODE. */
 uint32_t files_request_mode(const json_t *request);
 
+/* Whom the worker runs as, or NULL for the session's user. */
+const char *files_request_user(const struct session *session, const json_t *request);
+
 struct buffer files_request_begin(enum worker_message type, const char *workdir, uint32_t flags);
 
 /* Begins a caller's request with its `path` or `cwd`, or `from` and `to`. A use of

@@ -39,6 +39,41 @@ json_t *files_result_entry(struct wire_reader *result)
                      S_ISLNK(mode) ? text_string(link_target) : NULL);
 }
 
+/* NULL if there is none. */
+static json_t *read_metadata(struct wire_reader *result)
+{
+    json_auto_t *metadata = json_object();
+    for (size_t bytes = 0; wire_get_u32(result);) {
+        json_auto_t *key = text_string(wire_get_string(result));
+        size_t size = 0;
+        const char *value = wire_get_bytes(result, &size);
+        bytes += strlen(WORKER_METADATA_PREFIX) + size;
+        result->failed |= bytes > WORKER_MAX_METADATA_BYTES;
+        (void)json_object_set_new(metadata, json_string_value(key),
+                                  text_encode(value, size, TEXT_UTF8));
+    }
+    return json_object_size(metadata) ? take_ptr(&metadata) : NULL;
+}
+
+json_t *files_result_detailed_entry(struct wire_reader *result)
+{
+    struct wire_reader start = *result;
+    (void)wire_get_string(&start);
+    json_int_t mode = wire_get_u32(&start);
+    json_t *entry = files_result_entry(result);
+    const char *named_path = wire_get_string(result);
+    const char *group = wire_get_string(result);
+    const char *target = wire_get_string(result);
+    json_int_t target_mode = wire_get_u32(result);
+    (void)json_object_update_new(
+        entry, json_pack("{so so sI so* so* so*}", "named_path", text_string(named_path), "group",
+                         text_string(group), "st_mode", mode, "resolved_target",
+                         target_mode ? text_string(target) : NULL, "target_st_mode",
+                         target_mode ? json_integer(target_mode) : NULL, "metadata",
+                         read_metadata(result)));
+    return entry;
+}
+
 static json_t *read_series(struct wire_reader *result, json_t *(*read_item)(struct wire_reader *),
                            size_t max_count)
 {
@@ -51,12 +86,22 @@ static json_t *read_series(struct wire_reader *result, json_t *(*read_item)(stru
     return items;
 }
 
-json_t *files_result_listing(struct wire_reader *result)
+static json_t *read_listing(struct wire_reader *result, json_t *(*read_entry)(struct wire_reader *))
 {
-    json_t *entries = read_series(result, files_result_entry, FILES_MAX_LIMIT);
+    json_t *entries = read_series(result, read_entry, FILES_MAX_LIMIT);
     const char *cursor = wire_get_string(result);
     return json_pack("{so so}", "entries", entries, "next_cursor",
                      text_string(*cursor ? cursor : NULL));
+}
+
+json_t *files_result_listing(struct wire_reader *result)
+{
+    return read_listing(result, files_result_entry);
+}
+
+json_t *files_result_detailed_listing(struct wire_reader *result)
+{
+    return read_listing(result, files_result_detailed_entry);
 }
 
 static json_t *read_collected_file(struct wire_reader *result)
@@ -169,17 +214,31 @@ json_t *files_result_written(struct wire_reader *result)
     return json_pack("{sI}", "written", (json_int_t)wire_get_u32(result));
 }
 
-json_t *files_result_event(struct wire_reader *result)
+static json_t *read_event(struct wire_reader *result, enum worker_event last_type)
 {
     static const char *const types[] = {
         [WORKER_EVENT_START] = "start",       [WORKER_EVENT_CREATED] = "created",
         [WORKER_EVENT_MODIFIED] = "modified", [WORKER_EVENT_DELETED] = "deleted",
         [WORKER_EVENT_MOVED] = "moved",
+[WORKER_EVENT_MOVED_OUT] = "moved_out", [WORKER_EVENT_ATTRIBUTES] = "attributes", [WORKER_EVENT_CAUGHT_UP] = "caught_up",
     };
-    const char *type = read_name(result, types, COUNT_OF(types));
+    const char *type = read_name(result, types, (size_t)last_type + 1);
     const char *path = wire_get_string(result);
     const char *from = wire_get_string(result);
     bool is_directory = wire_get_u32(result);
     return json_pack("{ss so so* sb}", "type", type, "path", text_string(path), "from",
                      *from ? text_string(from) : NULL, "is_directory", is_directory);
+}
+
+json_t *files_result_event(struct wire_reader *result)
+{
+    return read_event(result, WORKER_EVENT_MOVED);
+}
+
+json_t *files_result_detailed_event(struct wire_reader *result)
+{
+    json_t *event = read_event(result, WORKER_EVENT_CAUGHT_UP);
+    if (wire_get_u32(result))
+        (void)json_object_set_new(event, "entry", files_result_detailed_entry(result));
+    return event;
 }

@@ -9,6 +9,9 @@
 json_t *files_result_entry(struct wire_reader *result);
 /* {entries, next_cursor} */
 json_t *files_result_listing(struct wire_reader *result);
+/* These two are the same for FILES_DETAILED. */
+json_t *files_result_detailed_entry(struct wire_reader *result);
+json_t *files_result_detailed_listing(struct wire_reader *result);
 /* [{path, content, encoding, mode?}] */
 json_t *files_result_collected(struct wire_reader *result);
 /* {text, total_lines, truncated, charset} */
@@ -25,3 +28,5 @@ json_t *files_result_tracked(struct wire_reader *result);
 json_t *files_result_written(struct wire_reader *result);
 /* {type, path, from?, is_directory} */
 json_t *files_result_event(struct wire_reader *result);
+/* The same, and perhaps `entry`. */
+json_t *files_result_detailed_event(struct wire_reader *result);

@@ -2,6 +2,7 @@
 #include "transfer.h"
 
 #include "job.h"
+#include "request.h"
 #include "result.h"
 
 #include "hutch/base/fd.h"
@@ -196,7 +197,7 @@ static int start_job(struct session *session, const json_t *request, struct buff
     }
     bool is_upload = transfer->is_upload;
     const struct files_plan plan = {
-        .worker = {fields_string(request, "user", NULL), is_upload ? fd : -1, is_upload ? -1 : fd,
+        .worker = {files_request_user(session, request), is_upload ? fd : -1, is_upload ? -1 : fd,
                    .grace_ms = transfer->kind->grace_ms},
         .max_result_bytes =
             is_upload ? number_max(FILES_MAX_ENTRY_BYTES, transfer->kind->max_result_bytes) : 0,
@@ -235,6 +236,14 @@ int files_transfer_start(struct session *session, const json_t *request, struct 
 void files_transfer_audit(struct files_transfer *transfer, struct files_change *change)
 {
     files_job_audit(transfer->job, change);
+}
+
+void files_transfer_send(struct files_transfer *transfer, struct buffer *message)
+{
+    if (transfer->job)
+        files_job_send(transfer->job, message);
+    else
+        buffer_free(message);
 }
 
 void files_transfer_set_range(struct files_transfer *transfer, struct range range)

@@ -25,6 +25,9 @@ int files_transfer_start(struct session *session, const json_t *request, struct 
 /* Takes the change that an upload makes. */
 void files_transfer_audit(struct files_transfer *transfer, struct files_change *change);
 
+/* Takes a message for the worker. Harmless once that has gone. */
+void files_transfer_send(struct files_transfer *transfer, struct buffer *message);
+
 /* The part of a sized download that its worker was asked for. */
 void files_transfer_set_range(struct files_transfer *transfer, struct range range);
 

@@ -83,6 +83,7 @@ struct session {
     struct guest guest;
     struct list feeds; /* One for each task that has listeners. */
     struct gate *gate; /* NULL if it has none. */
+    struct watcher *watchers; /* The first of its polled watches, or NULL. */
     struct upstream_share upstream_share;
 };
 

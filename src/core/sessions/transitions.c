@@ -6,6 +6,7 @@
 #include "expiry.h"
 #include "hutch/base/clock.h"
 #include "hutch/base/log.h"
+#include "hutch/core/watcher.h"
 #include "hutch/base/memory.h"
 #include "hutch/core/metrics.h"
 #include "hutch/core/web_link.h"
@@ -118,6 +119,7 @@ static void on_left(void *context, const struct error *err)
         expiry_close(session);
         web_link_cut_owner(session->core, session->id);
         passes_end(session->core, session->id);
+        watchers_end(session);
     }
     session_save_or_log(session);
     if (ended)

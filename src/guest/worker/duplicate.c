@@ -3,6 +3,7 @@
 #include "content.h"
 #include "delete.h"
 #include "failure.h"
+#include "metadata.h"
 #include "path.h"
 #include "replace.h"
 #include "walk.h"
@@ -54,6 +55,8 @@ static int make_file(const struct copy *copy, const struct walk_item *item, int 
 {
     auto_close int fd =
         fd_open(copy->dir_fd, new_name(copy, item), O_WRONLY | O_CREAT | O_EXCL, 0600);
+    if (fd >= 0 && copy->exact)
+        metadata_copy(from_fd, fd);
     return fd < 0 ? fd : content_copy(from_fd, &item->status, fd);
 }
 

@@ -15,6 +15,7 @@
 
 struct listing {
     struct request *request;
+    const struct path *root;
     struct pattern pattern;
     uint32_t depth;
     uint32_t left;
@@ -28,7 +29,7 @@ int operation_stat(struct request *request, struct error *err)
     auto_path struct path path = {0};
     enum path_last last = path_names_directory(text) ? PATH_FOLLOW_LAST : PATH_KEEP_LAST;
     int rc = path_resolve(request, text, last, &path, err);
-    return rc < 0 ? rc : entry_put_path(request, path.real, err);
+    return rc < 0 ? rc : entry_put_path(request, &path, err);
 }
 
 static int decode_cursor(const char *cursor, struct buffer *after, struct error *err)
@@ -60,7 +61,7 @@ static int add_entry(struct listing *listing, const struct walk_item *item, stru
     listing->left--;
     id_hex(listing->last, item->relative, strlen(item->relative));
     wire_put_u32(&listing->request->result, 1);
-    entry_put(listing->request, item);
+    entry_put(listing->request, listing->root, item, &listing->request->result);
     int rc = request_drain(listing->request);
     return rc < 0 ? failure_describe(err, rc, "list", item->path) : 0;
 }
@@ -85,13 +86,13 @@ static int on_item(void *context, const struct walk_item *item, struct error *er
 
 int operation_list(struct request *request, struct error *err)
 {
-    struct listing listing = {.request = request};
+    auto_path struct path path = {0};
+    struct listing listing = {request, &path};
     const char *text = wire_get_string(&request->fields);
     listing.depth = wire_get_u32(&request->fields);
     const char *glob = wire_get_string(&request->fields);
     listing.left = wire_get_u32(&request->fields);
     auto_buffer struct buffer after = {0};
-    auto_path struct path path = {0};
     if (decode_cursor(wire_get_string(&request->fields), &after, err) < 0 ||
         path_resolve(request, text, PATH_FOLLOW_LAST, &path, err) < 0)
         return -EINVAL;

@@ -1,4 +1,5 @@
 /* hutch-worker: serves one file request inside a session, with the rights of one of its users. */
+#include "behalf.h"
 #include "failure.h"
 #include "operations.h"
 #include "screen.h"
@@ -48,7 +49,10 @@ static int serve(struct request *request, struct error *err)
     uint32_t flags = wire_get_u32(&request->fields);
     request->allow_protected = flags & WORKER_ALLOW_PROTECTED;
     request->in_volume = flags & WORKER_IN_VOLUME;
+    request->detailed = flags & WORKER_DETAILED;
     request->workdir = wire_get_string(&request->fields);
+    if (flags & WORKER_ON_BEHALF && behalf_begin(wire_get_string(&request->fields), err) < 0)
+        return -EINVAL;
     for (size_t i = 0; i < COUNT_OF(operations); i++)
         if (operations[i].type == request->fields.type)
             return operations[i].run(request, err);

@@ -12,13 +12,16 @@
 int operation_mkdir(struct request *request, struct error *err)
 {
     const char *text = wire_get_string(&request->fields);
+    bool must_be_new = wire_get_u32(&request->fields);
     auto_path struct path path = {0};
     auto_parents struct parents made = {0};
     if (protected_resolve(request, text, PATH_FOLLOW_LAST, &path, err) < 0 ||
         parents_make(&made, path.real, err) < 0)
         return -EINVAL;
+    if (must_be_new && !made.count)
+        return error_refuse(err, ERROR_NAME_IN_USE, "the directory %s exists already", path.real);
     parents_keep(&made);
-    return entry_put_path(request, path.real, err);
+    return entry_put_path(request, &path, err);
 }
 
 int operation_prepare(struct request *request, struct error *err)

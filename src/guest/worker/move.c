@@ -119,7 +119,7 @@ int operation_move(struct request *request, struct error *err)
         protected_verdict(&set, err) < 0 || prepare(&ends, err) < 0 || move(&ends, err) < 0)
         return -EINVAL;
     parents_keep(&ends.parents);
-    return entry_put_path(request, ends.to.real, err);
+    return entry_put_path(request, &ends.to, err);
 }
 
 static int copy_file(const struct walk_item *item, const char *to, uint32_t mode, struct error *err)
@@ -164,5 +164,5 @@ int operation_copy(struct request *request, struct error *err)
         walk_tree(ends.from.real, &options, &ends, err) < 0)
         return -EINVAL;
     parents_keep(&ends.parents);
-    return entry_put_path(request, ends.to.real, err);
+    return entry_put_path(request, &ends.to, err);
 }

@@ -85,6 +85,7 @@ int path_resolve(const struct request *request, const char *text, enum path_last
                  struct path *path, struct error *err)
 {
     auto_free char *absolute = path_absolute(request, text);
+    path->climbs = strstr(absolute, "/..");
     int rc = follow(absolute, last, path);
     if (rc < 0)
         return failure_describe(err, rc, "reach", absolute);
@@ -107,6 +108,11 @@ void path_free(struct path *path)
     free(take_ptr(&path->real));
     while (path->alias_count)
         free(path->aliases[--path->alias_count]);
+}
+
+const char *path_as_named(const struct path *path)
+{
+    return path->alias_count && !path->climbs ? path->aliases[0] : path->real;
 }
 
 bool path_names_directory(const char *text)

@@ -14,6 +14,7 @@ struct path {
     /* What the same place was called before each symlink on the way was followed. */
     char *aliases[PATH_MAX_LINKS];
     size_t alias_count;
+    bool climbs; /* It was given with "..", so an alias may name another place. */
 };
 
 /* Puts the workdir before a relative path, and the home in the place of a leading "~". In a volume,
@@ -27,6 +28,9 @@ int path_to_open(const struct request *request, const char *text, char **path, s
 void path_free(struct path *path);
 
 #define auto_path __attribute__((cleanup(path_free)))
+
+/* The place as the caller named it, with its symlinks not followed. */
+const char *path_as_named(const struct path *path);
 
 /* Whether the text can only name a directory, as "a/" and "a/." do. */
 bool path_names_directory(const char *text);

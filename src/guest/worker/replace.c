@@ -124,14 +124,20 @@ static int set_attributes(const struct replacement *replacement)
 /* A link cannot replace a file, so it goes to a temporary name unless the target is free. */
 static int put_in_place(struct replacement *replacement)
 {
+    if (replacement->temporary && replacement->announces &&
+        link(replacement->temporary, replacement->target) == 0) {
+        (void)unlink(replacement->temporary);
+        free(take_ptr(&replacement->temporary));
+        return 0;
+    }
     if (!replacement->temporary) {
-        auto_free char *link = descriptor_path(replacement->fd);
-        if (linkat(AT_FDCWD, link, AT_FDCWD, replacement->target, AT_SYMLINK_FOLLOW) == 0)
+        auto_free char *nameless = descriptor_path(replacement->fd);
+        if (linkat(AT_FDCWD, nameless, AT_FDCWD, replacement->target, AT_SYMLINK_FOLLOW) == 0)
             return 0;
         if (errno != EEXIST)
             return -errno;
         auto_free char *temporary = replace_temporary_path(replacement->target);
-        if (linkat(AT_FDCWD, link, AT_FDCWD, temporary, AT_SYMLINK_FOLLOW) < 0)
+        if (linkat(AT_FDCWD, nameless, AT_FDCWD, temporary, AT_SYMLINK_FOLLOW) < 0)
             return -errno;
         replacement->temporary = take_ptr(&temporary);
     }
@@ -155,6 +161,10 @@ int replace_commit(struct replacement *replacement, struct error *err)
     fd_close(&replacement->fd);
     if (rc < 0)
         return failure_describe(err, rc, "write", replacement->target);
+    /* inotify reports a change of this time alone as a write. */
+    static const struct timespec written[] = {{.tv_nsec = UTIME_OMIT}, {.tv_nsec = UTIME_NOW}};
+    if (replacement->announces && !replacement->exists)
+        (void)utimensat(AT_FDCWD, replacement->target, written, AT_SYMLINK_NOFOLLOW);
     parents_keep(&replacement->parents);
     return 0;
 }

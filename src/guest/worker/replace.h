@@ -15,6 +15,8 @@ struct replacement {
     char *temporary; /* NULL while the file has no name. */
     uint32_t mode;
     bool exists;
+    /* May be set before the commit: a watch is to see a new file created, and then modified. */
+    bool announces;
     struct stat old;
     struct parents parents;
 };

@@ -32,10 +32,10 @@ bool request_cancelled(void)
     return cancelled;
 }
 
-int request_await(int fd, const struct timespec *timeout)
+/* With no events asked for, the socket tells only of a hang-up. */
+static int await(int fd, short socket_events, const struct timespec *timeout)
 {
-    /* With no events asked for, the socket tells only of a hang-up. */
-    struct pollfd waits[] = {{fd, POLLIN}, {WORKER_SOCKET_FD}};
+    struct pollfd waits[] = {{fd, POLLIN}, {WORKER_SOCKET_FD, socket_events}};
     sigset_t term;
     sigset_t before;
     (void)sigemptyset(&term);
@@ -43,7 +43,22 @@ int request_await(int fd, const struct timespec *timeout)
     (void)sigprocmask(SIG_BLOCK, &term, &before);
     int count = cancelled ? 0 : ppoll(waits, 2, timeout, &before);
     (void)sigprocmask(SIG_SETMASK, &before, NULL);
-    return cancelled || waits[1].revents ? -ECANCELED : count != 0;
+    if (cancelled || waits[1].revents & ~POLLIN)
+        return -ECANCELED;
+    struct wire_reader message;
+    if (waits[1].revents)
+        return request_receive(&message) < 0 ? -ECANCELED : 2;
+    return count != 0;
+}
+
+int request_await(int fd, const struct timespec *timeout)
+{
+    return await(fd, 0, timeout);
+}
+
+int request_await_or_message(int fd, const struct timespec *timeout)
+{
+    return await(fd, POLLIN, timeout);
 }
 
 int request_receive(struct wire_reader *message)

@@ -11,6 +11,7 @@ struct request {
     const char *workdir;
     bool allow_protected;
     bool in_volume;
+    bool detailed;
     struct buffer result; /* Fields that have not been sent yet. */
 };
 
@@ -23,6 +24,9 @@ bool request_cancelled(void);
 /* Waits until `fd` can be read, and returns 1, or 0 after the timeout, which may be NULL. Gives
  * -ECANCELED however shortly before the wait the request was cancelled. */
 int request_await(int fd, const struct timespec *timeout);
+
+/* The same, but a message from the loop also ends the wait: it is taken, and 2 is returned. */
+int request_await_or_message(int fd, const struct timespec *timeout);
 
 /* Waits for a message. The first stays valid for good, and a later one until the next call. */
 int request_receive(struct wire_reader *message);

@@ -1,6 +1,7 @@
 /* Turns inotify's events into the API's, on standard output. While that pipe is full the events
  * wait in the kernel's queue, and if that overflows the watch fails: none is lost in silence. */
 #include "content.h"
+#include "entry.h"
 #include "failure.h"
 #include "operations.h"
 #include "path.h"
@@ -12,6 +13,7 @@
 #include "hutch/base/number.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <string.h>
 #include <sys/inotify.h>
@@ -26,11 +28,15 @@ enum {
 #define NO_DEPTH SIZE_MAX
 
 struct watch {
+    const struct request *request;
+    const struct path *place;
     struct watched watched;
     const char *root;
     int root_number;
     bool is_file; /* Then its directory is watched, so that the watch outlives a replacement. */
     bool recursive;
+    bool with_entries;
+    unsigned open_questions; /* The loop waits to hear so many times that all is reported. */
     bool started;
     bool ended;
     struct buffer out;
@@ -56,15 +62,33 @@ static int flush(struct watch *watch, struct error *err)
     return rc < 0 ? failure_describe(err, rc, "watch", watch->root) : 0;
 }
 
+static const char *shown_path(const struct watch *watch, const char *path)
+{
+    return path && watch->request->detailed ? path_within(path, watch->root) : path;
+}
+
+/* What has the name of a file that has gone is another file. */
+static void put_entry(struct watch *watch, enum worker_event type, const char *path)
+{
+    struct walk_item item = {AT_FDCWD, path, path, shown_path(watch, path)};
+    bool has_entry = watch->with_entries && type != WORKER_EVENT_DELETED &&
+                     type != WORKER_EVENT_MOVED_OUT && lstat(path, &item.status) == 0;
+    wire_put_u32(&watch->out, has_entry);
+    if (has_entry)
+        entry_put(watch->request, watch->place, &item, &watch->out);
+}
+
 static int emit(struct watch *watch, enum worker_event type, const char *path, const char *from,
                 bool is_directory, struct error *err)
 {
     if (strlen(path) >= PATH_MAX || (from && strlen(from) >= PATH_MAX))
         return failure_describe(err, -ENAMETOOLONG, "watch all beneath", watch->root);
     wire_put_u32(&watch->out, type);
-    wire_put_string(&watch->out, path);
-    wire_put_string(&watch->out, from);
+    wire_put_string(&watch->out, shown_path(watch, path));
+    wire_put_string(&watch->out, shown_path(watch, from));
     wire_put_u32(&watch->out, is_directory);
+    if (watch->request->detailed)
+        put_entry(watch, type, path);
     return watch->out.size < BATCH_BYTES ? 0 : flush(watch, err);
 }
 
@@ -96,7 +120,10 @@ static int on_scanned(void *context, const struct walk_item *item, struct error 
     } else if (watch->started && !map_get(&watch->scanned, item->path)) {
         map_put(&watch->scanned, item->path, watch);
         buffer_append(&watch->scanned_paths, item->path, strlen(item->path) + 1);
-        if (emit(watch, WORKER_EVENT_CREATED, item->path, NULL, is_directory, err) < 0)
+        bool was_written =
+            watch->request->detailed && S_ISREG(item->status.st_mode) && item->status.st_size;
+        if (emit(watch, WORKER_EVENT_CREATED, item->path, NULL, is_directory, err) < 0 ||
+            (was_written && emit(watch, WORKER_EVENT_MODIFIED, item->path, NULL, false, err) < 0))
             return -EINVAL;
     }
     if (!is_directory)
@@ -149,6 +176,11 @@ static int report(struct watch *watch, enum worker_event type, const char *path,
     return 0;
 }
 
+static enum worker_event departure(const struct watch *watch)
+{
+    return watch->request->detailed ? WORKER_EVENT_MOVED_OUT : WORKER_EVENT_DELETED;
+}
+
 static int report_departure(struct watch *watch, struct error *err)
 {
     auto_free char *path = take_ptr(&watch->departed);
@@ -156,7 +188,7 @@ static int report_departure(struct watch *watch, struct error *err)
         return 0;
     if (watch->departed_is_directory)
         (void)watched_move(&watch->watched, path, NULL);
-    return report(watch, WORKER_EVENT_DELETED, path, watch->departed_is_directory, err);
+    return report(watch, departure(watch), path, watch->departed_is_directory, err);
 }
 
 static int report_move(struct watch *watch, const char *to, struct error *err)
@@ -209,10 +241,15 @@ static int handle_child(struct watch *watch, const struct inotify_event *event, 
         return report(watch, WORKER_EVENT_CREATED, path, is_directory, err);
     if (event->mask & IN_DELETE)
         return report(watch, WORKER_EVENT_DELETED, path, is_directory, err);
+    if (!is_shown(watch, path) || is_nameless(event, path))
+        return 0;
+    int rc = 0;
+    if (watch->request->detailed && event->mask & IN_ATTRIB)
+        rc = emit(watch, WORKER_EVENT_ATTRIBUTES, path, NULL, is_directory, err);
+    if (rc == 0 && !is_directory && (!watch->request->detailed || event->mask & IN_MODIFY))
+        rc = emit(watch, WORKER_EVENT_MODIFIED, path, NULL, false, err);
     /* A new mode may have opened a directory to the user. */
-    if (is_directory)
-        return is_shown(watch, path) ? scan(watch, path, false, err) : 0;
-    return is_nameless(event, path) ? 0 : report(watch, WORKER_EVENT_MODIFIED, path, false, err);
+    return rc == 0 && is_directory ? scan(watch, path, false, err) : rc;
 }
 
 static int handle(struct watch *watch, const struct inotify_event *event, struct error *err)
@@ -230,9 +267,10 @@ static int handle(struct watch *watch, const struct inotify_event *event, struct
     if (event->wd == watch->root_number &&
         event->mask & (IN_DELETE_SELF | IN_MOVE_SELF | IN_IGNORED)) {
         watch->ended = true;
+        enum worker_event type = event->mask & IN_MOVE_SELF ? departure(watch) : WORKER_EVENT_DELETED;
         return watch->is_file && event->mask & IN_DELETE_SELF
                    ? 0
-                   : report(watch, WORKER_EVENT_DELETED, watch->root, !watch->is_file, err);
+                   : report(watch, type, watch->root, !watch->is_file, err);
     }
     if (event->mask & IN_IGNORED)
         watched_forget(&watch->watched, event->wd);
@@ -246,7 +284,12 @@ static int handle(struct watch *watch, const struct inotify_event *event, struct
 static int await_events(struct watch *watch, struct error *err)
 {
     static const struct timespec second_half = {.tv_nsec = SECOND_HALF_NS};
-    int rc = request_await(watch->watched.fd, watch->departed ? &second_half : NULL);
+    if (watch->open_questions && !watch->departed) {
+        watch->open_questions--;
+        return emit(watch, WORKER_EVENT_CAUGHT_UP, watch->root, NULL, true, err);
+    }
+    int rc = request_await_or_message(watch->watched.fd, watch->departed ? &second_half : NULL);
+    watch->open_questions += rc == 2;
     if (rc < 0)
         return failure_describe(err, rc, "watch", watch->root);
     return rc == 0 ? report_departure(watch, err) : 0;
@@ -279,6 +322,9 @@ static int begin(struct watch *watch, struct error *err)
     if (stat(watch->root, &status) < 0 || chdir("/") < 0)
         return failure_describe(err, -errno, "watch", watch->root);
     watch->is_file = !S_ISDIR(status.st_mode);
+    if (watch->is_file && watch->request->detailed)
+        return failure_wrong_type(err, ERROR_INVALID_ARGUMENT, "watch", watch->root, status.st_mode,
+                                  S_IFDIR);
     watch->recursive &= !watch->is_file;
     auto_free char *parent = path_parent(watch->root);
     watch->root_number =
@@ -298,7 +344,9 @@ int operation_watch(struct request *request, struct error *err)
     int rc = path_resolve(request, text, PATH_FOLLOW_LAST, &root, err);
     if (rc < 0)
         return rc;
-    struct watch watch = {.root = root.real, .recursive = wire_get_u32(&request->fields)};
+    struct watch watch = {request, &root, .root = root.real};
+    watch.recursive = wire_get_u32(&request->fields);
+    watch.with_entries = wire_get_u32(&request->fields);
     rc = watched_open(&watch.watched, err);
     if (rc == 0)
         rc = begin(&watch, err);

@@ -2,6 +2,8 @@
 #include "content.h"
 #include "entry.h"
 #include "failure.h"
+#include "gunzip.h"
+#include "metadata.h"
 #include "operations.h"
 #include "protected.h"
 #include "replace.h"
@@ -18,14 +20,14 @@ static int check_file_name(const char *text, struct error *err)
     return error_hint(err, rc, "End the path with the file's own name.");
 }
 
-static int receive_content(int fd, uint64_t size_bytes)
+static int receive_content(int fd, uint64_t size_bytes, bool is_gzipped)
 {
     int rc = content_check_room(fd, size_bytes);
     if (rc == 0)
         rc = request_send_ready(0);
     if (rc < 0)
         return rc;
-    int64_t count = content_relay(STDIN_FILENO, fd, UINT64_MAX);
+    int64_t count = is_gzipped ? gunzip_relay(STDIN_FILENO, fd) : content_relay(STDIN_FILENO, fd, UINT64_MAX);
     if (count < 0)
         return (int)count;
     struct wire_reader commit;
@@ -40,17 +42,23 @@ int operation_write(struct request *request, struct error *err)
     const char *text = wire_get_string(&request->fields);
     uint32_t mode = wire_get_u32(&request->fields);
     uint64_t size_bytes = wire_get_u64(&request->fields);
+    bool is_gzipped = wire_get_u32(&request->fields);
     auto_path struct path path = {0};
     auto_replacement struct replacement file = {.fd = -1};
     if (check_file_name(text, err) < 0 ||
         protected_resolve(request, text, PATH_FOLLOW_LAST, &path, err) < 0 ||
-        replace_begin(&file, path.real, mode, err) < 0)
+        replace_begin(&file, path.real, mode, err) < 0 ||
+        metadata_set(file.fd, &request->fields, path.real, err) < 0)
         return -EINVAL;
-    int rc = receive_content(file.fd, size_bytes);
+    int rc = receive_content(file.fd, size_bytes, is_gzipped);
+    if (rc == -EBADMSG && is_gzipped)
+        return error_refuse(err, ERROR_INVALID_ARGUMENT,
+                            "cannot write %s: the body is not whole and sound gzip data", path.real);
     if (rc < 0)
         return failure_describe(err, rc, "write", path.real);
+    file.announces = request->detailed;
     rc = replace_commit(&file, err);
-    return rc < 0 ? rc : entry_put_path(request, path.real, err);
+    return rc < 0 ? rc : entry_put_path(request, &path, err);
 }
 
 /* With a set, only gathers the protected paths into it. */
