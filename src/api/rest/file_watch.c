@@ -72,7 +72,7 @@ static void on_refused(void *context, json_t *result, const struct error *err)
 
 static void on_hangup(struct api_call *call)
 {
-    rest_file_abandon(watcher_free(call->state));
+    api_abandon(watcher_free(call->state));
 }
 
 void rest_file_watch(struct api_call *call)

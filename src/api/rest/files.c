@@ -20,7 +20,7 @@ static void on_done(void *context, json_t *result, const struct error *err)
 static void on_hangup(struct api_call *call)
 {
     files_job_close(call->state);
-    rest_file_abandon(call);
+    api_abandon(call);
 }
 
 static void start(struct api_call *call, enum files_operation operation, const json_t *request)

@@ -55,7 +55,7 @@ static void on_turn(void *context)
 static void on_hangup(struct api_call *call)
 {
     skill_upload_cancel(call->state);
-    rest_file_abandon(call);
+    api_abandon(call);
 }
 
 /* The route that validates has no parameter. */

@@ -57,7 +57,7 @@ static void on_files_ready(void *context, const struct error *err)
     struct api_call *call = waiting->call;
     struct error failure;
     if (call->hung_up)
-        rest_file_abandon(call);
+        api_abandon(call);
     else if (err || volume_open_files(call->core, &call->actor, call->route->access,
                                       call->parameter, &call->session, &failure) < 0)
         api_reply_error(call, err ? err : &failure);
