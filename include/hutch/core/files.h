@@ -41,8 +41,8 @@ extern const struct field files_render_fields[];
  * `metadata`; and for a symlink that leads somewhere, `resolved_target` and `target_st_mode`. Only
  * a directory can be watched, and its events are finer: see files_watch_read(). */
 #define FILES_DETAILED "detailed"
-/* If the session allows root, the call has root's rights, and `user` only has the home and owns what
- * is new. */
+/* If the session allows root, the call has root's rights, and `user` only has the home and owns
+ * what is new. */
 #define FILES_AS_ROOT "as_root"
 /* For FILES_MKDIR: a directory that exists is ERROR_NAME_IN_USE. */
 #define FILES_MUST_BE_NEW "must_be_new"

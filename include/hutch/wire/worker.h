@@ -127,7 +127,7 @@ enum {
     WORKER_SCREEN_DPI = 96,
     WORKER_MAX_RENDERED_PAGES = 50,
     WORKER_MAX_RENDERED_BYTES = 16 * 1024 * 1024,
-    WORKER_MAX_FINDINGS = 50, /* Of each kind. */
+    WORKER_MAX_FINDINGS = 50,         /* Of each kind. */
     WORKER_MAX_METADATA_BYTES = 4096, /* Of a file's values, and its keys with their prefix. */
 };
 

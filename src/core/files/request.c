@@ -183,8 +183,8 @@ struct buffer files_request_for(const struct session *session, const struct acto
                  to ? to : "");
     bool in_volume = session->spec.serves_volume || fields_boolean(request, FILES_IN_VOLUME, false);
     uint32_t flags = (allowed ? WORKER_ALLOW_PROTECTED : 0) | (in_volume ? WORKER_IN_VOLUME : 0) |
-        (fields_boolean(request, FILES_DETAILED, false) ? WORKER_DETAILED : 0) |
-        (is_on_behalf(session, request) ? WORKER_ON_BEHALF : 0);
+                     (fields_boolean(request, FILES_DETAILED, false) ? WORKER_DETAILED : 0) |
+                     (is_on_behalf(session, request) ? WORKER_ON_BEHALF : 0);
     struct buffer message =
         files_request_begin(type, in_volume ? VIEW_VOLUME_PATH : session_workdir(session), flags);
     if (flags & WORKER_ON_BEHALF)

@@ -217,10 +217,10 @@ json_t *files_result_written(struct wire_reader *result)
 static json_t *read_event(struct wire_reader *result, enum worker_event last_type)
 {
     static const char *const types[] = {
-        [WORKER_EVENT_START] = "start",       [WORKER_EVENT_CREATED] = "created",
-        [WORKER_EVENT_MODIFIED] = "modified", [WORKER_EVENT_DELETED] = "deleted",
-        [WORKER_EVENT_MOVED] = "moved",
-[WORKER_EVENT_MOVED_OUT] = "moved_out", [WORKER_EVENT_ATTRIBUTES] = "attributes", [WORKER_EVENT_CAUGHT_UP] = "caught_up",
+        [WORKER_EVENT_START] = "start",           [WORKER_EVENT_CREATED] = "created",
+        [WORKER_EVENT_MODIFIED] = "modified",     [WORKER_EVENT_DELETED] = "deleted",
+        [WORKER_EVENT_MOVED] = "moved",           [WORKER_EVENT_MOVED_OUT] = "moved_out",
+        [WORKER_EVENT_ATTRIBUTES] = "attributes", [WORKER_EVENT_CAUGHT_UP] = "caught_up",
     };
     const char *type = read_name(result, types, (size_t)last_type + 1);
     const char *path = wire_get_string(result);

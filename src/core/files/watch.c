@@ -37,7 +37,8 @@ static void take_events(struct files_watch *watch, json_t *events)
     struct wire_reader reader = {.at = unread->data, .left = unread->size};
     size_t used_bytes = 0;
     while (reader.left) {
-        json_auto_t *event = watch->detailed ? files_result_detailed_event(&reader) : files_result_event(&reader);
+        json_auto_t *event =
+            watch->detailed ? files_result_detailed_event(&reader) : files_result_event(&reader);
         if (reader.failed)
             break;
         (void)json_array_append(events, event);
@@ -50,7 +51,8 @@ int files_watch_read(struct files_watch *watch, json_t **events, struct error *e
 {
     json_auto_t *taken = json_array();
     while (!json_array_size(taken)) {
-        if (watch->unread.size > FILES_MAX_ENTRY_BYTES + (watch->detailed ? FILES_MAX_DETAILED_ENTRY_BYTES : 0)) {
+        if (watch->unread.size >
+            FILES_MAX_ENTRY_BYTES + (watch->detailed ? FILES_MAX_DETAILED_ENTRY_BYTES : 0)) {
             (void)error_refuse(err, ERROR_INTERNAL,
                                "the session's file worker sent a malformed event");
             return -EIO;

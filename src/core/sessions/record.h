@@ -81,8 +81,8 @@ struct session {
     bool asking_if_idle;
     uv_timer_t *timer;
     struct guest guest;
-    struct list feeds; /* One for each task that has listeners. */
-    struct gate *gate; /* NULL if it has none. */
+    struct list feeds;        /* One for each task that has listeners. */
+    struct gate *gate;        /* NULL if it has none. */
     struct watcher *watchers; /* The first of its polled watches, or NULL. */
     struct upstream_share upstream_share;
 };

@@ -6,9 +6,9 @@
 #include "expiry.h"
 #include "hutch/base/clock.h"
 #include "hutch/base/log.h"
-#include "hutch/core/watcher.h"
 #include "hutch/base/memory.h"
 #include "hutch/core/metrics.h"
+#include "hutch/core/watcher.h"
 #include "hutch/core/web_link.h"
 #include "view.h"
 

@@ -30,7 +30,8 @@ int behalf_begin(const char *user, struct error *err)
     struct __user_cap_data_struct rights[_LINUX_CAPABILITY_U32S_3] = {0};
     rc = syscall(SYS_capget, &header, rights) < 0 ? -errno : take_file_ids(&account);
     /* The change of ids has switched off the capabilities that concern files. */
-    if (rc == 0 && (syscall(SYS_capset, &header, rights) < 0 || setenv("HOME", account.home, 1) < 0))
+    if (rc == 0 &&
+        (syscall(SYS_capset, &header, rights) < 0 || setenv("HOME", account.home, 1) < 0))
         rc = -errno;
     return rc < 0 ? error_set(err, rc, "act for the user %s", user) : 0;
 }

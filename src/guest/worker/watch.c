@@ -267,7 +267,8 @@ static int handle(struct watch *watch, const struct inotify_event *event, struct
     if (event->wd == watch->root_number &&
         event->mask & (IN_DELETE_SELF | IN_MOVE_SELF | IN_IGNORED)) {
         watch->ended = true;
-        enum worker_event type = event->mask & IN_MOVE_SELF ? departure(watch) : WORKER_EVENT_DELETED;
+        enum worker_event type =
+            event->mask & IN_MOVE_SELF ? departure(watch) : WORKER_EVENT_DELETED;
         return watch->is_file && event->mask & IN_DELETE_SELF
                    ? 0
                    : report(watch, type, watch->root, !watch->is_file, err);

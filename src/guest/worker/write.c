@@ -27,7 +27,8 @@ static int receive_content(int fd, uint64_t size_bytes, bool is_gzipped)
         rc = request_send_ready(0);
     if (rc < 0)
         return rc;
-    int64_t count = is_gzipped ? gunzip_relay(STDIN_FILENO, fd) : content_relay(STDIN_FILENO, fd, UINT64_MAX);
+    int64_t count =
+        is_gzipped ? gunzip_relay(STDIN_FILENO, fd) : content_relay(STDIN_FILENO, fd, UINT64_MAX);
     if (count < 0)
         return (int)count;
     struct wire_reader commit;
@@ -53,7 +54,8 @@ int operation_write(struct request *request, struct error *err)
     int rc = receive_content(file.fd, size_bytes, is_gzipped);
     if (rc == -EBADMSG && is_gzipped)
         return error_refuse(err, ERROR_INVALID_ARGUMENT,
-                            "cannot write %s: the body is not whole and sound gzip data", path.real);
+                            "cannot write %s: the body is not whole and sound gzip data",
+                            path.real);
     if (rc < 0)
         return failure_describe(err, rc, "write", path.real);
     file.announces = request->detailed;
