@@ -225,23 +225,34 @@ static const char *tls_hint(CURLcode code, const char *cause)
     return NULL;
 }
 
-static int describe_break(const struct transfer *transfer, CURLcode code)
+void *client_new_handle(struct client *client, const struct request *request, struct error *err)
 {
-    const struct endpoint *endpoint = &transfer->client->endpoint;
-    const char *cause =
-        transfer->curl_message[0] ? transfer->curl_message : curl_easy_strerror(code);
+    const struct endpoint *endpoint = client_endpoint(client, err);
+    CURL *curl = endpoint ? curl_easy_init() : NULL;
+    if (curl) {
+        set_connection(curl, endpoint);
+        set_target(curl, endpoint, request);
+    } else if (endpoint) {
+        (void)error_refuse(err, ERROR_INTERNAL, "libcurl could not start");
+    }
+    return curl;
+}
+
+int client_describe_break(const struct client *client, void *handle, int code, const char *message,
+                          struct error *err)
+{
+    const struct endpoint *endpoint = &client->endpoint;
+    const char *cause = message[0] ? message : curl_easy_strerror(code);
     long sent_bytes = 0;
-    (void)curl_easy_getinfo(transfer->client->curl, CURLINFO_REQUEST_SIZE, &sent_bytes);
+    (void)curl_easy_getinfo(handle, CURLINFO_REQUEST_SIZE, &sent_bytes);
     if (code == CURLE_COULDNT_CONNECT)
-        return endpoint_unreachable(endpoint, "nothing there takes the connection", transfer->err);
+        return endpoint_unreachable(endpoint, "nothing there takes the connection", err);
     const char *hint = tls_hint(code, cause);
     if (hint)
-        return error_hint(transfer->err, endpoint_unreachable(endpoint, cause, transfer->err), "%s",
-                          hint);
+        return error_hint(err, endpoint_unreachable(endpoint, cause, err), "%s", hint);
     if (!sent_bytes)
-        return endpoint_unreachable(endpoint, cause, transfer->err);
-    (void)error_refuse(transfer->err, ERROR_UNAVAILABLE, "lost the daemon at %s: %s",
-                       endpoint->name, cause);
+        return endpoint_unreachable(endpoint, cause, err);
+    (void)error_refuse(err, ERROR_UNAVAILABLE, "lost the daemon at %s: %s", endpoint->name, cause);
     return -ECONNRESET;
 }
 
@@ -256,7 +267,8 @@ static int conclude(const struct transfer *transfer, CURLcode code, json_t **rep
     if (status >= 400 && json_is_object(json_object_get(body, "error")))
         return client_failure(json_object_get(body, "error"), transfer->err);
     if (code != CURLE_OK)
-        return describe_break(transfer, code);
+        return client_describe_break(transfer->client, transfer->client->curl, code,
+                                     transfer->curl_message, transfer->err);
     if (status / 100 != 2 || (reply && !json_is_object(body)))
         return error_refuse(transfer->err, ERROR_UNAVAILABLE,
                             "%s did not answer as a hutch daemon does (HTTP status %ld)",

@@ -1,5 +1,5 @@
-/* Calls to the daemon's REST API, one at a time over one connection. The only user of libcurl's
- * transfers. The daemon is looked for at the first call, so that usage errors come first. */
+/* Calls to the daemon's REST API, one at a time over one connection. The daemon is looked for at
+ * the first call, so that usage errors come first. */
 #pragma once
 
 #include "hutch/base/buffer.h"
@@ -76,3 +76,9 @@ const char *client_text(const json_t *object, const char *key);
 int client_open_websocket(struct client *client, const struct request *request, struct error *err);
 ssize_t client_raw_send(struct client *client, const void *data, size_t size);
 ssize_t client_raw_receive(struct client *client, void *space, size_t size);
+
+/* For a caller that runs several transfers at once by itself. The first gives a libcurl handle for
+ * the request's method and route, or NULL. The second describes the failure of its transfer. */
+void *client_new_handle(struct client *client, const struct request *request, struct error *err);
+int client_describe_break(const struct client *client, void *handle, int code, const char *message,
+                          struct error *err);

@@ -3,10 +3,11 @@
 import itertools
 import json
 
-from harness import Reply
+from harness import Reply, Session
 
 STATELESS = "2026-07-28"
 STATEFUL = "2025-11-25"
+REVISIONS = ["2024-11-05", "2025-03-26", "2025-06-18", STATEFUL, STATELESS]
 ACCEPT = "application/json, text/event-stream"
 
 
@@ -101,12 +102,27 @@ class Mcp:
         assert not result.get("isError"), result
         return text_of(result)
 
+    def bash_call(self, command, **meta):
+        return self.message("tools/call", {"name": "bash_tool", "_meta": meta,
+                                           "arguments": {"command": command}})
+
     def start(self, command, **meta):
         """Returns the id of a call that runs the command, and its connection."""
-        message = self.message("tools/call", {"name": "bash_tool", "_meta": meta,
-                                              "arguments": {"command": command}})
+        message = self.bash_call(command, **meta)
         return message["id"], self.send(message)
+
+    def session(self):
+        """The session that its calls work in, which is made if need be."""
+        return Session(self.client, self.result("hutch/session")["session"]["id"])
 
 
 def text_of(result):
     return "".join(block.get("text", "") for block in result["content"])
+
+
+def live_sessions(client):
+    return client.call("GET", "/v1/sessions").ok()["sessions"]
+
+
+def is_running(session, command):
+    return command in session.commands()

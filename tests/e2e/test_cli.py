@@ -15,7 +15,7 @@ from command_line import Hutch
 from harness import BUILD, ROOT, Session, wait_for
 from web import Way, start_server
 
-VERBS = ["run", "exec", "new", "ls", "cp", "sh", "ps", "logs", "ports", "link", "unlink",
+VERBS = ["run", "exec", "new", "ls", "cp", "sh", "ps", "logs", "ports", "link", "unlink", "mcp",
          "pause", "stop", "resume", "fork", "snapshot", "snapshots", "reset", "prune", "rm",
          "image build", "image import", "image pull", "image ls", "image rm",
          "volume add", "volume ls", "volume put", "volume get", "volume sync", "volume rm",
