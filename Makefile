@@ -47,7 +47,7 @@ UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/t
 TEST_PROGRAMS := $(patsubst tests/e2e/programs/%.c,$(BUILD)/tests/%, \
 	$(wildcard tests/e2e/programs/*.c))
 C_FILES = $(shell find src include tests -name '*.[ch]' | sort)
-SHELL_FILES = $(shell grep -rlE '^\#!.*\b(ba)?sh$$' .ci config tests) $(wildcard src/guest/drivers/*/*.sh)
+SHELL_FILES = $(shell grep -rlE '^\#!.*\b(ba)?sh$$' .ci config docs tests) $(wildcard src/guest/drivers/*/*.sh)
 DATA := $(BUILD)/share/hutch
 LINTERS := $(BUILD)/lint
 

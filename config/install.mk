@@ -31,7 +31,7 @@ deb:
 	@$(MAKE) --no-print-directory -j$(JOBS) $(DEB)
 
 $(DEB): $(INSTALLED) README.md LICENSE config/hutch.yaml config/install-files \
-	config/debian/make-deb $(wildcard config/debian/package/* config/systemd/* docs/*)
+	config/debian/make-deb $(wildcard config/debian/package/* config/systemd/* docs/* docs/*/*)
 	@BUILD='$(BUILD)' VERSION=$(VERSION) config/debian/make-deb $@
 
 $(BUILD)/hutch-describe: $(call objects,src/cli/describe) \

@@ -20,5 +20,6 @@ module.exports = [
         files: ['src/guest/**/*.js'],
         languageOptions: { sourceType: 'commonjs', ecmaVersion: 2022 },
     },
+    { files: ['docs/**'], languageOptions: { globals: globals.node } },
     { files: ['tests/**'], languageOptions: { globals: { ...globals.node, ...globals.browser } } },
 ];
