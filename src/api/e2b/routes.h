@@ -8,3 +8,5 @@ extern const struct api_front e2b_process_front;
 extern const struct api_front e2b_health_front;
 extern const struct api_front e2b_filesystem_front;
 extern const struct api_front e2b_files_front;
+extern const struct api_front e2b_code_front;
+extern const struct api_front e2b_context_front;

@@ -6,6 +6,9 @@
 
 #include <string.h>
 
+/* In the record of a context that has no state to lose, since it was defined or restarted. */
+#define FRESH "fresh"
+
 const struct field context_list_fields[] = {
     {"limit", FIELD_INTEGER, .min = 1, .max = LIST_MAX_ITEMS},
     {"cursor", FIELD_STRING, .max = CONTEXT_NAME_SIZE},
@@ -36,7 +39,8 @@ bool contexts_claim(struct session *session, const struct code_target *target, c
 {
     if (!contexts_has(session, target->context))
         record(session, target, cell_id);
-    return !*part_of(session, target->context, CONTEXT_FIRST_CELL);
+    return !*part_of(session, target->context, CONTEXT_FIRST_CELL) &&
+           !fields_get(json_object_get(session->contexts, target->context), FRESH);
 }
 
 void contexts_confirm(struct session *session, const struct code_target *target)
@@ -44,7 +48,16 @@ void contexts_confirm(struct session *session, const struct code_target *target)
     if (strcmp(part_of(session, target->context, "language"), target->language) != 0 ||
         strcmp(part_of(session, target->context, "user"), target->user) != 0)
         record(session, target, NULL);
-    (void)json_object_del(json_object_get(session->contexts, target->context), CONTEXT_FIRST_CELL);
+    json_t *known = json_object_get(session->contexts, target->context);
+    (void)json_object_del(known, CONTEXT_FIRST_CELL);
+    if (json_object_del(known, FRESH) == 0)
+        session_save_or_log(session);
+}
+
+const char *contexts_workdir(const struct session *session, const char *name)
+{
+    return fields_string(json_object_get(session->contexts, name), "workdir",
+                         session->spec.workdir);
 }
 
 static bool forget(struct session *session, const char *name)
@@ -69,6 +82,34 @@ int contexts_check_room(const struct session *session, const char *name, struct 
                       error_refuse(err, ERROR_QUOTA_EXCEEDED, "the session already has %d contexts",
                                    INIT_MAX_CONTEXTS),
                       "Delete some.");
+}
+
+int context_define(struct session *session, const char *name, const char *language,
+                   const char *workdir, struct error *err)
+{
+    int rc = contexts_check_room(session, name, err);
+    if (rc < 0)
+        return rc;
+    if (!session->contexts)
+        session->contexts = json_object();
+    (void)json_object_set_new(session->contexts, name,
+                              json_pack("{ss ss ss sb}", "language", language, "user",
+                                        session->spec.user, "workdir", workdir, FRESH, true));
+    session_save_or_log(session);
+    return 0;
+}
+
+json_t *context_definitions(const struct session *session)
+{
+    json_t *definitions = json_object();
+    const char *name = NULL;
+    const json_t *known = NULL;
+    json_object_foreach (session->contexts, name, known)
+        (void)json_object_set_new(definitions, name,
+                                  json_pack("{ss ss}", "language",
+                                            fields_string(known, "language", ""), "workdir",
+                                            contexts_workdir(session, name)));
+    return definitions;
 }
 
 static void add_entry(json_t *by_name, const struct context_report *report)
@@ -182,6 +223,23 @@ static void ask_to_delete(struct process_query *query)
     ask_about(query, INIT_DELETE_CONTEXT, on_deleted);
 }
 
+static void on_restarted(void *context, struct wire_reader *answer, const struct error *err)
+{
+    struct process_query *query = context;
+    json_t *known = json_object_get(query->session->contexts, buffer_text(&query->bytes));
+    if (known && (!err || err->code == ERROR_NOT_FOUND)) {
+        (void)json_object_set_new(known, FRESH, json_true());
+        session_save_or_log(query->session);
+    }
+    on_answer(query, answer, err);
+}
+
+static void ask_to_restart(struct process_query *query)
+{
+    query->offset = contexts_has(query->session, buffer_text(&query->bytes));
+    ask_about(query, INIT_DELETE_CONTEXT, on_restarted);
+}
+
 static struct process_query *start(struct session *session, const char *name,
                                    void (*ask)(struct process_query *query),
                                    struct json_callback callback)
@@ -204,4 +262,11 @@ struct process_query *context_delete(struct session *session, const char *id, js
 {
     (void)fields;
     return start(session, id, ask_to_delete, callback);
+}
+
+struct process_query *context_restart(struct session *session, const char *id, json_t *fields,
+                                      struct json_callback callback)
+{
+    (void)fields;
+    return start(session, id, ask_to_restart, callback);
 }

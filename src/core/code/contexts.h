@@ -6,6 +6,9 @@
 
 int contexts_check_room(const struct session *session, const char *name, struct error *err);
 
+/* Where its interpreter starts. */
+const char *contexts_workdir(const struct session *session, const char *name);
+
 /* For a cell that is being sent. A new context is recorded as that cell's, until something has run
  * in it. Returns whether the context has held state. */
 bool contexts_claim(struct session *session, const struct code_target *target, const char *cell_id);

@@ -346,6 +346,8 @@ int command_start(struct session *session, const struct command_request *request
     made->trail = trail_new(session, request->actor,
                             made->outcome.settings.is_cell ? TRAIL_CODE : TRAIL_EXEC, made->id);
     made->program = program_hold(session);
+    if (made->outcome.settings.is_cell)
+        program_move(&made->program, contexts_workdir(session, made->target.context));
     *command = take_ptr(&made);
     work_sized(session->core->loop, request->size_bytes, prepare, on_prepared, *command);
     return 0;

@@ -80,6 +80,12 @@ struct program program_hold(const struct session *session)
                             .refuses_root = !spec->allow_root};
 }
 
+void program_move(struct program *program, const char *workdir)
+{
+    free((char *)program->workdir);
+    program->workdir = memory_strdup(workdir);
+}
+
 void program_release(struct program *program)
 {
     json_decref(program->image_env);

@@ -24,6 +24,7 @@ struct program {
 
 /* The session's part, as copies that the thread pool may read, until program_release(). */
 struct program program_hold(const struct session *session);
+void program_move(struct program *program, const char *workdir);
 void program_release(struct program *program);
 
 /* The variables that it has without the call's, as an object. */

@@ -155,10 +155,8 @@ static void make_task(struct start *start, const struct task_options *options)
 {
     start->flags |= SPAWN_TASK | SPAWN_HOLD | SPAWN_FOLLOW;
     init_put_task(&start->task_label, &(struct task_label){options->tag, options->note});
-    if (options->from_home) {
-        free((char *)start->program.workdir);
-        start->program.workdir = memory_strdup("~");
-    }
+    if (options->from_home)
+        program_move(&start->program, "~");
 }
 
 int records_start(struct session *session, const struct command_request *request,

@@ -53,7 +53,7 @@ struct session {
     bool stored;
     bool had_variables;
     bool activity_unsaved;
-    /* They outlive their state: {name: {language, user, CONTEXT_FIRST_CELL?}}, or NULL. */
+    /* They outlive their state: {name: {language, user, workdir?, ...}}, or NULL. */
     json_t *contexts;
 
     enum state state;
