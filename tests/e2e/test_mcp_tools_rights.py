@@ -150,6 +150,25 @@ def test_destroying_ones_own_session(agent):
     assert model.fails("view", path="f")["session"] not in (first, None)
 
 
+@pytest.mark.parametrize("less, words", [
+    ({"network": {"allow": ["allowed.test:443"]}}, "a wider network"),
+    ({"limits": {"pids": 100}}, "higher limits"),
+    ({"credentials": []}, "more credentials"),
+    ({"template": "rootless"}, "more rights")])
+def test_a_model_gains_nothing_by_destroying_its_session(admin, less, words):
+    rich = {"network": {"allow": ["allowed.test"]}, "credentials": ["service"]}
+    admin.call("PUT", "/v1/templates/remade", rich).ok()
+    admin.call("PUT", "/v1/templates/rootless", {**rich, "allow_root": False}).ok()
+    own = admin.create(**{"name": "own", "template": "remade", **less})
+    model = Model(admin, headers={"X-Hutch-Session": "own"}, template="remade")
+    for named in ["", "own", own.id]:
+        assert words in model.refused("forbidden", "destroy_session", session=named)
+    assert own.get()["state"] == "running"
+    model_in(own).ok("destroy_session")
+    admin.create(name="own", template="remade", network={"allow": ["*.test"]})
+    model.ok("destroy_session")
+
+
 def test_publishing(admin):
     model = model_in(admin.create())
     failed = model.fails("publish_tool", **{**DOUBLE, "tests": [{"input": {}}]})

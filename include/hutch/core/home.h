@@ -35,5 +35,9 @@ void home_find(struct core *core, const struct actor *actor, enum access access,
 int home_peek(struct core *core, const struct actor *actor, const struct home_clues *clues,
               struct session **session, struct error *err);
 
+/* Refuses to have `session` ended if it is the home, and the next one would have more than it. */
+int home_check_ending(struct core *core, const struct actor *actor, const struct home_clues *clues,
+                      const struct session *session, struct error *err);
+
 /* The connection is over. If it has a session of its own, that is idle from now. */
 void home_leave(struct core *core, const struct actor *actor, const struct home_clues *clues);

@@ -88,3 +88,6 @@ void mcp_make_session(struct mcp_request *request, const json_t *fields, mcp_ses
  * that does not exist yet, it is a sketch with "" for its id, which is good only for
  * session_describe(), prompt_write() and the like. */
 int mcp_peek_session(struct mcp_request *request, const char *named, struct error *err);
+
+/* Refuses the end of `request->session` where the caller's next call would get one with more. */
+int mcp_check_ending(struct mcp_request *request, struct error *err);

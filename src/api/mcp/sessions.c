@@ -62,3 +62,9 @@ int mcp_peek_session(struct mcp_request *request, const char *named, struct erro
     session_release(take_ptr(&request->session));
     return home_peek(request->core, &request->actor, &clues, &request->session, err);
 }
+
+int mcp_check_ending(struct mcp_request *request, struct error *err)
+{
+    struct home_clues clues = clues_of(request, NULL);
+    return home_check_ending(request->core, &request->actor, &clues, request->session, err);
+}

@@ -69,6 +69,8 @@ static void destroy(struct tool_use *use)
     int rc = tool_use_peek(use, &err);
     if (rc == 0 && !use->session)
         rc = error_refuse(&err, ERROR_NOT_FOUND, "you have no session yet");
+    if (rc == 0)
+        rc = mcp_check_ending(use->request, &err);
     if (rc < 0)
         tool_use_fail(use, &err);
     else if (tool_step_begin(use, on_destroyed, NULL))

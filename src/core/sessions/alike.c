@@ -1,5 +1,6 @@
 #include "hutch/core/alike.h"
 
+#include "../network/rules.h"
 #include "hutch/base/memory.h"
 #include "record.h"
 
@@ -32,6 +33,30 @@ static bool is_within(const struct limits *limits, const struct limits *most)
 {
     return limits->memory_mb <= most->memory_mb && limits->millicpus <= most->millicpus &&
            limits->pids <= most->pids && limits->disk_mb <= most->disk_mb;
+}
+
+static bool covers(const struct session *session, const json_t *rules)
+{
+    const struct rules bound = {session->spec.allow, session->core->rule_groups};
+    for (size_t i = 0; i < json_array_size(rules); i++)
+        if (!rules_cover(bound, json_string_value(json_array_get(rules, i))))
+            return false;
+    return true;
+}
+
+const char *alike_find_excess(const struct session *other, const struct session *session)
+{
+    const struct session_spec *more = &other->spec;
+    const struct session_spec *spec = &session->spec;
+    if (!is_within(&more->limits, &spec->limits))
+        return "higher limits";
+    if (!covers(session, more->allow))
+        return "a wider network";
+    if (!has_all(spec->credentials, more->credentials))
+        return "more credentials";
+    if (!has_all(spec->mounts, more->mounts) || (more->allow_root && !spec->allow_root))
+        return "more rights";
+    return NULL;
 }
 
 int alike_tool_settings(const struct session *session, json_t **settings, struct error *err)

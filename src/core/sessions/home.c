@@ -4,6 +4,7 @@
 #include "creation.h"
 #include "expiry.h"
 #include "hutch/base/memory.h"
+#include "hutch/core/alike.h"
 #include "hutch/data/text.h"
 
 #include <string.h>
@@ -197,6 +198,27 @@ int home_peek(struct core *core, const struct actor *actor, const struct home_cl
     }
     /* ACCESS_READ would let the host's admins see what home_find() then refuses them. */
     return find_alive(core, actor, ACCESS_INFO, name, session, err);
+}
+
+int home_check_ending(struct core *core, const struct actor *actor, const struct home_clues *clues,
+                      const struct session *session, struct error *err)
+{
+    struct place place = place_of(core, actor, clues);
+    auto_free char *name = place.name;
+    if (!place.kind || session_by_name(core, actor->tenant, name) != session)
+        return 0;
+    json_auto_t *request = NULL;
+    struct session *next = NULL;
+    int rc = make_request(&place, clues, &request, err);
+    if (rc == 0)
+        rc = sketch(core, actor, request, &next, err);
+    const char *excess = rc == 0 ? alike_find_excess(next, session) : NULL;
+    session_release(next);
+    return excess ? error_refuse(err, ERROR_FORBIDDEN,
+                                 "you cannot destroy session %s: the one that would be made in its "
+                                 "place has %s",
+                                 session->id, excess)
+                  : rc;
 }
 
 void home_leave(struct core *core, const struct actor *actor, const struct home_clues *clues)
