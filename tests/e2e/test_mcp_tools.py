@@ -42,6 +42,16 @@ def test_a_timeout_names_the_tools_own_argument(model, session):
     assert model.bash("echo $x") == "kept\n"
 
 
+@pytest.mark.parametrize("limits, command, ending", [
+    ({"memory_mb": 64}, "python3 -c 'bytearray(1 << 30)'", "so use less memory."),
+    ({"pids": 32}, "python3 -c 'import subprocess as s; [s.Popen([\"sleep\", \"600\"]) "
+                   "for _ in range(40)]'", "so start fewer."),
+    ({"disk_mb": 64}, "fallocate -l 100M big", "so delete files.")], ids=["memory", "pids", "disk"])
+def test_a_hint_offers_no_limit_to_raise(api, limits, command, ending):
+    failure = model_in(api.create(limits=limits)).fails("bash_tool", command=command)
+    assert failure["hint"].endswith(ending)
+
+
 def test_bytes_that_are_not_text(model):
     assert model.bash(r"printf 'a\xff\0b\xe2\x82'") == "a\ufffd\0b\ufffd"
 
@@ -168,6 +178,12 @@ def test_a_background_command_that_fails(model):
     ended = model.fails("terminal", action="read", id=started["id"], wait_s=60)
     assert "no\n" in ended["text"] and "[exit code 5]" in ended["text"]
     model.refused("conflict", "terminal", action="type", id=started["id"], text="x")
+
+
+def test_a_background_command_in_a_directory_that_is_gone(model):
+    model.bash("mkdir gone; cd gone; rmdir ../gone")
+    assert "cd to another" in model.refused("invalid_argument", "bash_tool", command="true",
+                                            background=True)
 
 
 def test_control_keys_work_without_a_terminal(model):

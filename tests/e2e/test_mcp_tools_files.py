@@ -25,8 +25,8 @@ def model(session):
 def test_create_edit_patch_and_view(model, session):
     made = model.ok("create_file", path="a/b.txt", file_text="one\ntwo\ntwo\n")
     assert (made["path"], made["size_bytes"]) == ("/workspace/a/b.txt", 12)
-    assert "one" in model.refused("no_match", "str_replace", path="a/b.txt", old_str="ome",
-                                  new_str="")
+    missed = model.refused("no_match", "str_replace", path="a/b.txt", old_str="ome", new_str="")
+    assert "old_str is not in" in missed and "one" in missed
     model.refused("ambiguous_match", "str_replace", path="a/b.txt", old_str="two", new_str="2")
     assert model.ok("str_replace", path="a/b.txt", old_str="two", new_str="2",
                     all=True)["replaced"] == 2
@@ -82,7 +82,8 @@ def test_what_cannot_be_viewed(model, session):
     model.refused("forbidden", "view", path="closed")
     assert "FIFO" in model.refused("invalid_argument", "view", path="pipe")
     assert "ownload" not in model.refused("invalid_argument", "view", path="binary")
-    assert "3 lines" in model.refused("invalid_argument", "view", path="three", view_range=[4, 5])
+    assert "view_range starts at 4, but /workspace/three has 3 lines" in model.refused(
+        "invalid_argument", "view", path="three", view_range=[4, 5])
     for wrong in [[0, 1], [2, 1], [1], [-1, -1], "1-2"]:
         assert "view_range" in model.refused("invalid_argument", "view", path="three",
                                              view_range=wrong)

@@ -78,12 +78,19 @@ void tool_result_add_picture(struct tool_result *result, const json_t *base64)
     append_to(&result->pictures, json_incref((json_t *)base64));
 }
 
-/* The core's hints name REST's fields. */
+/* The core's hints name REST's fields, and limits that a model cannot raise. */
 static json_t *reword(const char *hint)
 {
     static const char *const wordings[][2] = {
         {"raise timeout_ms", "raise timeout_s"},
         {" or raise max_output_bytes", ""},
+        {", or raise limits.memory_mb", ""},
+        {" or raise limits.memory_mb", ""},
+        {", or raise limits.pids", ""},
+        {" or raise limits.pids", ""},
+        {", or use a session with a larger limits.disk_mb", ""},
+        {" or use a session with a larger limits.disk_mb", ""},
+        {"give another as cwd", "cd to another"},
         {", or download a range of it", ""},
         {", or download it", ""},
         {"Download it, or work", "Work"},
@@ -110,13 +117,27 @@ void tool_result_hint(struct tool_result *result, const char *hint)
     tool_result_add_facts(result, json_pack("{so}", "hint", reworded));
 }
 
+/* Only a message's first words are the core's own: the rest may quote a file. */
+static char *rename_field(const char *message)
+{
+    static const char *const openings[][2] = {
+        {"old is ", "old_str is "},
+        {"start_line is ", "view_range starts at "},
+    };
+    for (size_t i = 0; i < COUNT_OF(openings); i++)
+        if (strncmp(message, openings[i][0], strlen(openings[i][0])) == 0)
+            return memory_format("%s%s", openings[i][1], message + strlen(openings[i][0]));
+    return memory_strdup(message);
+}
+
 void tool_result_fail(struct tool_result *result, const struct error *err)
 {
+    auto_free char *message = rename_field(err->message);
     result->failed = true;
-    tool_result_say(result, "Error (%s): %s", error_code_name(err->code), err->message);
+    tool_result_say(result, "Error (%s): %s", error_code_name(err->code), message);
     tool_result_add_facts(result,
                           json_pack("{s{ss so}}", "error", "code", error_code_name(err->code),
-                                    "message", text_string(err->message)));
+                                    "message", text_string(message)));
     tool_result_hint(result, err->hint);
 }
 
