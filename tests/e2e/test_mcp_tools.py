@@ -24,7 +24,8 @@ def test_the_shell_keeps_its_state(model, session):
     assert model.bash("id -un; pwd", user="root") == "root\n/workspace\n"
     assert model.bash("f", user="user") == "42 /tmp\n"
     left = model.fails("bash_tool", command="exit 3")
-    assert left["state_lost"] and "[exit code 3]" in left["text"] and "state is gone" in left["text"]
+    assert left["state_lost"] and "[exit code 3]" in left["text"]
+    assert "state is gone" in left["text"]
     assert model.bash("pwd") == "/workspace\n"
 
 
@@ -161,8 +162,8 @@ def test_a_result_has_at_most_twenty_images(model):
 def test_a_background_command_has_the_shells_surroundings(model, session):
     model.bash("cd /tmp; export A=$'two\\nlines=x'; unexported=1; set -eu; IFS=,; "
                "while :; do echo noise=1; sleep 0.001; done &")
-    started = model.ok("bash_tool", background=True,
-                       command='echo "$PWD|$A|$unexported|$noise"; read -r line; echo got $line >&2')
+    command = 'echo "$PWD|$A|$unexported|$noise"; read -r line; echo got $line >&2'
+    started = model.ok("bash_tool", command=command, background=True)
     assert started["status"] == "running"
     seen = model.ok("terminal", action="read", id=started["id"], wait_for="|\n")
     assert seen["text"].startswith("/tmp|two\nlines=x||\n") and seen["found"]
