@@ -96,6 +96,11 @@ static int next_in_content(struct multipart *form, struct error *err)
 {
     size_t length = 0;
     enum line line = find_delimiter(form, &length);
+    size_t lead = number_min(form->size, form->lead_bytes);
+    form->lead_bytes -= lead;
+    form->used_bytes += lead;
+    form->data += lead;
+    form->size -= lead;
     if (form->size)
         return MULTIPART_DATA;
     if (line == LINE_UNKNOWN)
@@ -154,7 +159,9 @@ static int next_in_headers(struct multipart *form, struct error *err)
     for (char *rest = headers, *line; (line = strsep(&rest, CRLF));)
         if (read_header(form, line, err) < 0)
             return -EINVAL;
-    form->used_bytes += (size_t)(end - start) + strlen(blank_line);
+    /* The last line end stays, as a part with no content may share it with the next delimiter. */
+    form->lead_bytes = strlen(CRLF);
+    form->used_bytes += (size_t)(end - start) + strlen(blank_line) - form->lead_bytes;
     form->state = MULTIPART_IN_CONTENT;
     return MULTIPART_PART;
 }

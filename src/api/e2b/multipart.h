@@ -34,6 +34,7 @@ struct multipart {
     struct buffer held;
     size_t used_bytes;     /* Of `held`. */
     size_t searched_bytes; /* Of the headers, for their end. */
+    size_t lead_bytes;     /* Of the blank line before a part's content, and not yet used. */
 };
 
 /* Takes the boundary from the value of a Content-Type. */
