@@ -56,9 +56,9 @@ enum worker_message {
      * WORKER_DETAILED their paths are relative, and u32 has_entry and that entry follow. Each
      * WORKER_COMMIT asks for a WORKER_EVENT_CAUGHT_UP. */
     WORKER_WATCH,
-    /* string path, u32 dpi, u32 count and that many u32 page numbers, u32 whether to stop at a later
-     * one that is missing. Gives u32 total_pages, and a series of (u32 number, any number of bytes
-     * fields, an empty one). */
+    /* string path, u32 dpi, u32 count and that many u32 page numbers, u32 whether to stop at a
+     * later one that is missing. Gives u32 total_pages, and a series of (u32 number, any number of
+     * bytes fields, an empty one). */
     WORKER_RENDER,
 
     WORKER_RECEIVE_IMAGE = 96, /* hutch/wire/image.h describes this and the next. */

@@ -110,7 +110,9 @@ static int set_attributes(const struct replacement *replacement)
 {
     const struct stat *old = &replacement->old;
     uint32_t mode = replacement->mode;
-    if (replacement->exists) {
+    if (replacement->exists && replacement->changes_owner) {
+        mode = mode == WORKER_NO_MODE ? old->st_mode & ACCESSPERMS : mode;
+    } else if (replacement->exists) {
         bool owner_kept = fchown(replacement->fd, old->st_uid, old->st_gid) == 0;
         if (!owner_kept && fchown(replacement->fd, (uid_t)-1, old->st_gid) < 0 && errno != EPERM &&
             errno != EINVAL)
@@ -147,6 +149,14 @@ static int put_in_place(struct replacement *replacement)
     return 0;
 }
 
+/* inotify reports a change of both times as one of attributes, and of the second as a write. */
+static void announce(const char *path)
+{
+    static const struct timespec written[] = {{.tv_nsec = UTIME_OMIT}, {.tv_nsec = UTIME_NOW}};
+    (void)utimensat(AT_FDCWD, path, NULL, AT_SYMLINK_NOFOLLOW);
+    (void)utimensat(AT_FDCWD, path, written, AT_SYMLINK_NOFOLLOW);
+}
+
 int replace_commit(struct replacement *replacement, struct error *err)
 {
     /* A directory with only a nameless file in it looks empty, so another call that made it and
@@ -161,10 +171,8 @@ int replace_commit(struct replacement *replacement, struct error *err)
     fd_close(&replacement->fd);
     if (rc < 0)
         return failure_describe(err, rc, "write", replacement->target);
-    /* inotify reports a change of this time alone as a write. */
-    static const struct timespec written[] = {{.tv_nsec = UTIME_OMIT}, {.tv_nsec = UTIME_NOW}};
     if (replacement->announces && !replacement->exists)
-        (void)utimensat(AT_FDCWD, replacement->target, written, AT_SYMLINK_NOFOLLOW);
+        announce(replacement->target);
     parents_keep(&replacement->parents);
     return 0;
 }

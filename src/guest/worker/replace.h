@@ -15,8 +15,9 @@ struct replacement {
     char *temporary; /* NULL while the file has no name. */
     uint32_t mode;
     bool exists;
-    /* May be set before the commit: a watch is to see a new file created, and then modified. */
-    bool announces;
+    /* These two may be set before the commit. */
+    bool announces;     /* A watch is to see a new file created, given its mode, and modified. */
+    bool changes_owner; /* A file that exists goes to its writer. */
     struct stat old;
     struct parents parents;
 };

@@ -59,6 +59,7 @@ int operation_write(struct request *request, struct error *err)
     if (rc < 0)
         return failure_describe(err, rc, "write", path.real);
     file.announces = request->detailed;
+    file.changes_owner = request->detailed;
     rc = replace_commit(&file, err);
     return rc < 0 ? rc : entry_put_path(request, &path, err);
 }

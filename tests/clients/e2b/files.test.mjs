@@ -2,19 +2,15 @@ import assert from 'node:assert/strict';
 import { randomBytes } from 'node:crypto';
 import test, { after } from 'node:test';
 
+import { watchMethods } from './coverage.mjs';
 import { isLatest, sandboxFor, sdk } from './sdk.mjs';
 
 const { AuthenticationError, FileNotFoundError, InvalidArgumentError } = sdk;
 const sandbox = await sdk.Sandbox.create();
 after(() => sandbox.kill());
 
-const called = new Set();
-const files = new Proxy(sandbox.files, {
-    get(target, name) {
-        called.add(name);
-        return target[name].bind(target);
-    },
-});
+const { files } = sandbox;
+const checkCoverage = watchMethods([files]);
 
 const sh = async (command, options) => (await sandbox.commands.run(command, options)).stdout;
 const paths = (entries) => entries.map((entry) => entry.path);
@@ -73,6 +69,14 @@ test('several files are written at once, whatever their names', async () => {
     await assert.rejects(files.write([{ path: 'twice', data: '1' }, { path: 'twice', data: '2' }]),
         InvalidArgumentError);
     assert.equal(await files.read('twice'), '1');
+});
+
+test('many files are written at once', async () => {
+    const entries = Array.from({ length: 150 }, (_, i) => ({ path: `crowd/${i}`, data: `${i}` }));
+    for (const options of [{}, { gzip: true }]) {
+        assert.equal((await files.write(entries, options)).length, 150);
+        assert.equal(await sh('cat crowd/* | wc -c; rm -r crowd'), '340\n');
+    }
 });
 
 test('reading and writing fail as they do on E2B', async () => {
@@ -194,6 +198,14 @@ test('a user has the home and owns what is new, anywhere', async () => {
     await assert.rejects(files.list('/', nobody), AuthenticationError);
 });
 
+test('a file that is written again goes to its writer, and keeps its mode', async () => {
+    await sh('echo old > /opt/tool; chmod 4750 /opt/tool', { user: 'root' });
+    for (const user of ['user', 'root']) {
+        await files.write('/opt/tool', 'new', { user });
+        assert.equal(await sh('stat -c %U:%G:%a /opt/tool'), `${user}:${user}:750\n`);
+    }
+});
+
 test('protected paths stay so, for root too', async () => {
     await sh('mkdir -p guarded/.ssh; echo key > guarded/.ssh/config; echo x > guarded/x');
     const at = (path) => `/home/user/guarded/${path}`;
@@ -218,15 +230,4 @@ test('a sandbox that was killed has no files', async (t) => {
     await assert.rejects(dead.files.watchDir('.', () => {}), isLatest ? gone : sdk.SandboxNotFoundError);
 });
 
-test('a watch starts and stops', async () => {
-    const ended = Promise.withResolvers();
-    const handle = await files.watchDir('.', () => {}, { onExit: ended.resolve });
-    await handle.stop();
-    const error = await ended.promise;
-    if (isLatest) assert.equal(error, undefined);
-});
-
-test('every public method has been called', () => {
-    const methods = Object.getOwnPropertyNames(Object.getPrototypeOf(sandbox.files));
-    assert.deepEqual(methods.filter((name) => !called.has(name)), ['constructor']);
-});
+test('every public method has been called', checkCoverage);
