@@ -118,11 +118,8 @@ json_t *e2b_file_written(const json_t *entry)
 
 struct error e2b_file_error(const struct error *err)
 {
-    static const char no_user[] = "the session has no user";
     struct error theirs = *err;
     if (err->code == ERROR_CONFLICT)
         theirs.code = ERROR_INVALID_ARGUMENT;
-    if (err->code == ERROR_INVALID_ARGUMENT && strncmp(err->message, no_user, strlen(no_user)) == 0)
-        theirs.code = ERROR_UNAUTHENTICATED;
     return theirs;
 }

@@ -76,6 +76,21 @@ static void put_event(struct buffer *out, const json_t *event)
         connect_format(out, json_pack("{s{}}", is_start ? "start" : "keepalive"));
 }
 
+/* The SDKs take "unavailable" for a sandbox that cannot be reached, and not for lost events. */
+static struct error watch_failure(const struct error *err)
+{
+    struct error theirs = *err;
+    if (err->code == ERROR_UNAVAILABLE)
+        theirs.code = ERROR_INTERNAL;
+    return theirs;
+}
+
+static void put_end(struct buffer *out, const struct error *err)
+{
+    struct error theirs = err ? watch_failure(err) : (struct error){0};
+    connect_format_end(out, err ? &theirs : NULL);
+}
+
 static void put_timeout(struct buffer *out)
 {
     connect_format_failure(out, "deadline_exceeded", "the watch has reached its timeout");
@@ -83,8 +98,7 @@ static void put_timeout(struct buffer *out)
 
 static void watch_dir(struct api_call *call)
 {
-    static const struct api_watch_format format = {open_frames, put_event, connect_format_end,
-                                                   put_timeout};
+    static const struct api_watch_format format = {open_frames, put_event, put_end, put_timeout};
     struct error err;
     uint64_t timeout_ms = 0;
     json_auto_t *request = request_of(call, &err);
@@ -146,7 +160,9 @@ static void on_polled(void *context, json_t *events, const struct error *err)
 {
     struct api_call *call = context;
     if (err) {
-        api_reply_error(call, err);
+        struct error theirs = watch_failure(err);
+        api_note_error(call, api_status_of(&theirs), err);
+        connect_reply_error(call, api_status_of(&theirs), &theirs);
         return;
     }
     struct poll *poll = memory_alloc(sizeof(*poll));
