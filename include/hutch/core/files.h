@@ -40,7 +40,7 @@ extern const struct field files_render_fields[];
 /* Entries also have `named_path`, whose symlinks are not followed, `group`, `st_mode` and perhaps
  * `metadata`; and for a symlink that leads somewhere, `resolved_target` and `target_st_mode`. Only
  * a directory can be watched, and its events are finer: see files_watch_read(). An upload
- * gives a file that exists to `user`. */
+ * gives a file that exists to `user`, and a move onto itself succeeds. */
 #define FILES_DETAILED "detailed"
 /* If the session allows root, the call has root's rights, and `user` only has the home and owns
  * what is new. */

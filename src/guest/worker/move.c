@@ -14,6 +14,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <string.h>
 
 struct ends {
     const char *verb;
@@ -114,8 +115,11 @@ int operation_move(struct request *request, struct error *err)
 {
     auto_ends struct ends ends = {.verb = "move"};
     auto_protected struct protected_set set = protected_begin(request);
-    if (read_ends(request, PATH_KEEP_LAST, &ends, err) < 0 ||
-        protected_add_move(&set, &ends.from, &ends.to, err) < 0 ||
+    if (read_ends(request, PATH_KEEP_LAST, &ends, err) < 0)
+        return -EINVAL;
+    if (request->detailed && strcmp(ends.from.real, ends.to.real) == 0)
+        return entry_put_path(request, &ends.to, err);
+    if (protected_add_move(&set, &ends.from, &ends.to, err) < 0 ||
         protected_verdict(&set, err) < 0 || prepare(&ends, err) < 0 || move(&ends, err) < 0)
         return -EINVAL;
     parents_keep(&ends.parents);

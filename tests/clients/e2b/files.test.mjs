@@ -150,6 +150,9 @@ test('a long list is whole', async () => {
 test('a rename makes parents and replaces a file', async () => {
     await files.write([{ path: 'move/a', data: 'a' }, { path: 'move/b', data: 'b' }]);
     assert.equal((await files.rename('move/a', 'move/b')).path, '/home/user/move/b');
+    assert.equal((await files.rename('move/b', '/home/user/move/b')).size, 1);
+    await assert.rejects(files.rename('move/a', 'move/a'), FileNotFoundError);
+    await assert.rejects(files.rename('move', 'move/inside'), InvalidArgumentError);
     assert.equal((await files.rename('move', '/tmp/moved/here')).type, 'dir');
     assert.equal(await files.read('/tmp/moved/here/b'), 'a');
     assert.equal(await files.exists('move'), false);
