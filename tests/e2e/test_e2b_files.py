@@ -7,6 +7,7 @@ import subprocess
 
 import pytest
 
+import audit
 from e2b_control import Answer
 from e2b_files import BYTES, FORM, GZIP, LAST, SERVICE, Files, head, part
 from harness import SANITIZED, wait_for
@@ -114,6 +115,14 @@ def test_a_form_that_fails_says_how_far_it_got(files):
     assert "a second file" in files.post(body, FORM, path="a").refusal(400)
 
 
+def test_a_form_has_a_limit(files):
+    directory = b"/".join([b"d" * 250] * 15)
+    body = b"".join(part(b"%b/%d" % (directory, number), b"") for number in range(1000)) + LAST
+    message = files.post(body, {**FORM, "X-Metadata-a": "v" * 3900}).refusal(413)
+    count = int(files.sh("find . -type f | wc -l"))
+    assert f"only the first {count} of the files" in message and "8 MiB" in message
+
+
 def test_gzip_may_have_several_members(files):
     files.post(gzip.compress(bytes(MIB)) + gzip.compress(b"") + gzip.compress(b"end"), GZIP,
                path="f").ok()
@@ -208,6 +217,28 @@ def test_a_bad_rpc_is_refused(files):
         assert files.rpc(method, **fields).ok(400)["code"] == "invalid_argument", fields
     reply = files.call("POST", SERVICE + "Stat", b"\n\1a", {"Content-Type": "application/proto"})
     assert reply.ok(501)["code"] == "unimplemented"
+
+
+def test_what_is_not_supported_says_so(files):
+    assert files.rpc("Chmod", path="a").ok(501)["code"] == "unimplemented"
+    assert "compose" in files.call("POST", "/files/compose", {"destination": "a"}).refusal(501)
+
+
+def test_without_root_a_call_has_its_users_rights(own_daemon):
+    files = Files(own_daemon("session_defaults: {allow_root: false}").api)
+    files.post(b"x", BYTES, path="own").ok()
+    files.post(b"x", BYTES, path="/opt/new").refusal(403)
+    files.post(b"x", BYTES, path="own", username="root").refusal(403)
+    assert files.rpc("Remove", path="/etc/passwd").ok(403)["code"] == "permission_denied"
+
+
+def test_changes_are_audited(api, files):
+    files.post(part(b"a", b"1") + part(b"b", b"2") + LAST, FORM).ok()
+    files.rpc("Move", source="a", destination="c").ok()
+    files.rpc("Remove", path="b").ok()
+    types = [event["type"] for event in audit.events(api, session=files.sandbox.id)]
+    assert [name for name in types if name.startswith("file.")] == [
+        "file.written", "file.written", "file.moved", "file.deleted"]
 
 
 def test_every_call_needs_the_sandboxs_own_token(api, files):

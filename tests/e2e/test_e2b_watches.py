@@ -73,24 +73,26 @@ def test_watchers_have_a_limit_and_end_with_their_sandbox(daemon, api):
     wait_for(lambda: daemon.descriptors() <= descriptors, "the descriptors to close")
 
 
-def test_events_that_are_not_polled_wait_until_they_overflow(files):
+def test_events_that_are_not_read_wait_until_they_overflow(files):
     watcher = create(files)
+    connection, messages = files.watch(path=".")
     queued = int(Path("/proc/sys/fs/inotify/max_queued_events").read_text())
     # The kernel merges an event with an equal one before it, so two files take turns.
     files.sh(f"""python3 -c 'if 1:
         import os
         files = [os.open(name * 250, os.O_CREAT | os.O_WRONLY) for name in "ab"]
-        for count in range({queued} + 5000):
+        for count in range({queued} + 60000):
             os.utime(files[count % 2])'""")
     count = 0
     while (reply := poll(files, watcher)).status == 200:
         assert len(reply.data) < 2.1 * 2**20 and reply.json["events"]
         count += len(reply.json["events"])
     assert count >= queued
-    for failure in [reply, poll(files, watcher)]:
-        assert "some are lost" in failure.json["message"]
-        # To the SDKs, "unavailable" would mean that the sandbox has gone.
-        assert failure.json["code"] == "internal"
+    *_, last = messages
+    connection.close()
+    for failure in [reply.json, poll(files, watcher).json, last["end"]["error"]]:
+        # To the SDKs, "unavailable" would mean that the sandbox cannot be reached.
+        assert (failure["code"], "some are lost" in failure["message"]) == ("internal", True)
     files.rpc("RemoveWatcher", watcherId=watcher).ok()
 
 

@@ -121,6 +121,14 @@ static void upload(struct api_call *call)
         api_receive_file(call, request, present);
 }
 
+static void compose(struct api_call *call)
+{
+    struct error err;
+    (void)error_hint(&err, error_refuse(&err, ERROR_UNSUPPORTED, "hutch does not compose files"),
+                     "Upload the file whole, or join its parts by a command.");
+    api_reply_error(call, &err);
+}
+
 /* A page of an origin that is not allowed has been refused before this. */
 static void let_page_read(const struct api_call *call)
 {
@@ -164,6 +172,7 @@ static const struct field query_fields[] = {
 static const struct api_route routes[] = {
     {"GET", "/files", download, query_fields, .access = ACCESS_INSPECT},
     {"POST", "/files", upload, query_fields, .flags = API_RAW_BODY, .access = ACCESS_WORK},
+    {"POST", "/files/compose", compose, .flags = API_RAW_BODY, .access = ACCESS_WORK},
     {"OPTIONS", "/files", preflight, query_fields, .flags = API_PUBLIC},
     {0},
 };

@@ -192,13 +192,25 @@ static const struct api_route routes[] = {
     {0},
 };
 
+static void refuse_method(struct api_call *call)
+{
+    struct error err;
+    (void)error_refuse(&err, ERROR_UNSUPPORTED, "filesystem.Filesystem has no such method here");
+    api_reply_error(call, &err);
+}
+
+static const struct api_route other_routes[] = {
+    {METHOD("{method}"), refuse_method, .flags = API_RAW_BODY, .access = ACCESS_INSPECT},
+    {0},
+};
+
 static void reply_error(struct api_call *call, unsigned status, const struct error *err)
 {
     struct error theirs = e2b_file_error(err);
     connect_reply_error(call, status, &theirs);
 }
 
-static const struct api_route *const tables[] = {routes, e2b_watch_routes, NULL};
+static const struct api_route *const tables[] = {routes, e2b_watch_routes, other_routes, NULL};
 
 const struct api_front e2b_filesystem_front = {
     tables,        "", e2b_admit_access_token, e2b_find_sandbox, reply_error, connect_unwrap_body,
