@@ -10,9 +10,11 @@ import threading
 
 import pytest
 
+from e2b_control import Control
+from e2b_process import Processes
 from harness import Reply, wait_for
 
-OK, ERROR, HELLO = 1, 2, 16
+OK, ERROR, HELLO, SPAWN = 1, 2, 16, 17
 UNSUPPORTED = 12
 
 
@@ -124,6 +126,31 @@ def test_an_init_that_knows_no_gate_and_one_that_forges_its_doors(own_daemon):
     old.delete()
     for thread in threads:
         thread.join()
+
+
+def test_an_init_that_knows_no_tasks_is_asked_to_run_none(own_daemon):
+    kinds = []
+
+    def refuse_all(connection, _):
+        while request := connection.recv(100_000):
+            kind, tag = struct.unpack_from("II", request)
+            kinds.append(kind)
+            if tag:
+                know_no_gate(connection, tag)
+
+    daemon = own_daemon()
+    processes = Processes(Control(daemon.api).create())
+    session = processes.sandbox.session
+    daemon.stop()
+    thread = replace_init(daemon, session, refuse_all)
+    daemon.start()
+    assert "older" in processes.try_start("true").refusal("unimplemented")
+    assert "older" in processes.connect(pid=2).refusal("unimplemented")
+    assert processes.unary("List").ok(501)["code"] == "unimplemented"
+    assert SPAWN not in kinds
+    assert session.get()["state"] == "running"
+    session.delete()
+    thread.join()
 
 
 @pytest.mark.parametrize("how", ["delete", "stop"])

@@ -102,6 +102,9 @@ enum init_type {
     /* A task_search. The answer is string id, which is empty if there is no such task; or else a
      * process_report and a task_label follow. */
     INIT_FIND_TASK,
+    /* As INIT_SPAWN, with SPAWN_TASK and then a task_label. An init that knows no tasks refuses the
+     * type, where it would overlook the flag and run a command that nobody could find. */
+    INIT_SPAWN_TASK,
 };
 
 #define INIT_WAIT_FOREVER UINT64_MAX
@@ -122,7 +125,7 @@ enum spawn_flag {
     SPAWN_ONLY_KNOWN = 1 << 9, /* An id that is not known is an error. */
     SPAWN_LISTED = 1 << 10,    /* Started for its own sake, so its record is the last to go. */
     SPAWN_OPEN_INPUT = 1 << 11,
-    /* A task_label follows the request. A task is listed only until it has finished, which is when
+    /* Only with INIT_SPAWN_TASK. A task is listed only until it has finished, which is when
      * its pipes have closed too. Its timeout kills it alone. */
     SPAWN_TASK = 1 << 12,
 };

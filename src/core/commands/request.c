@@ -161,7 +161,7 @@ int request_to_spawn(const json_t *fields, struct program program, const char *i
     request.program = encoded.data;
     request.program_size = encoded.size;
     request.label = label.data;
-    wire_begin(message, INIT_SPAWN, 0);
+    wire_begin(message, flags & SPAWN_TASK ? INIT_SPAWN_TASK : INIT_SPAWN, 0);
     init_put_spawn(message, &request);
     return 0;
 }

@@ -48,7 +48,7 @@ static int on_spawn(const struct request *request)
     bool is_cell = request->reader->type == INIT_CELL;
     struct cell_request cell = is_cell ? init_get_cell(request->reader) : (struct cell_request){0};
     bool had_state = is_cell && wire_get_u32(request->reader);
-    bool is_task = !is_cell && (spawn.flags & SPAWN_TASK);
+    bool is_task = request->reader->type == INIT_SPAWN_TASK;
     struct task_label label = is_task ? init_get_task(request->reader) : (struct task_label){0};
     if (request->reader->failed)
         return malformed(request);
@@ -377,6 +377,7 @@ static const struct {
     {INIT_OPEN_GATE, on_open_gate},
     {INIT_COMPLETE_GATE, on_complete_gate},
     {INIT_FIND_TASK, on_find_task},
+    {INIT_SPAWN_TASK, on_spawn},
 };
 
 void requests_handle(struct init *init, struct wire_reader *request, struct wire_fds *fds)
