@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 
 from . import TYPE_CHECKING, interrupts
@@ -67,6 +68,14 @@ def attempt(thing: object, method: str, make: Callable[[Any], Bundle]) -> Bundle
     return {}
 
 
+def data_forms(thing: object) -> Bundle:
+    if not results or not os.environ.get("HUTCH_DATA_FORMS"):
+        return {}
+    interrupts.preload("forms")
+    from . import forms
+    return forms.bundle_of(thing, results)
+
+
 def bundle_of(thing: object) -> Bundle:
     bundle = attempt(thing, "_repr_mimebundle_",
                      lambda method: without_metadata(method(include=None, exclude=None)) or {})
@@ -77,7 +86,7 @@ def bundle_of(thing: object) -> Bundle:
     if TEXT not in bundle:
         bundle.update(attempt(thing, "__repr__", lambda _: {TEXT: repr(thing)}) or
                       {TEXT: object.__repr__(thing)})
-    return bundle
+    return {**data_forms(thing), **bundle}
 
 
 def publish(data: Bundle, *_: object, **__: object) -> None:

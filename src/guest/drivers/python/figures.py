@@ -22,7 +22,8 @@ def render(figure: Any) -> bytes:
 
 
 def show(figure: Any, *_: object, **__: object) -> None:
-    display.publish({"image/png": render(figure), "text/plain": repr(figure)})
+    display.publish({"image/png": render(figure), "text/plain": repr(figure),
+                     **display.data_forms(figure)})
 
 
 def show_all(*_: object, **__: object) -> None:

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 FD_RESULTS = 4
 MAX_LINE_BYTES = 1024
 MAX_JSON_DEPTH = 100
+# For the data forms of one cell. The daemon reads 200,000 values in all.
+MAX_DATA_VALUES = 150_000
 TEXT = "text/plain"
 TRUNCATED = b'{"truncated":true}\n'
 CUT_MARK = b"\n[...]\n"
@@ -122,6 +124,7 @@ class Results:
         self.max_text_bytes = request.max_text_bytes
         self.room_bytes = request.max_results_bytes - len(TRUNCATED)
         self.reserved_bytes = self.room_bytes // 4
+        self.room_values = MAX_DATA_VALUES
         self.truncated = False
         self.closed = False
         self.lock = _thread.RLock()  # type: ignore[attr-defined]
