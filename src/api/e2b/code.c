@@ -214,13 +214,19 @@ static int translate(const struct api_call *call, json_t **cell, struct error *e
     if (*id && *language)
         return error_refuse(err, ERROR_INVALID_ARGUMENT,
                             "only one of \"context_id\" and \"language\" can be given");
-    int rc = *id ? e2b_check_context(call->session, id, err)
+    bool is_python = false;
+    int rc = *id ? e2b_find_context(call->session, id, &is_python, err)
                  : e2b_choose_language(language, &language, err);
     if (rc < 0)
         return rc;
-    *cell = json_pack("{sO ss sO* si sb}", "code", fields_get(call->body, "code"),
-                      *id ? "context" : "language", *id ? id : language, "env",
-                      fields_get(call->body, "env_vars"), "timeout_ms", 0, "stream", true);
+    /* E2B's Python gives lists, tables and figures as data too. */
+    json_t *env = is_python || strcmp(language, "python") == 0
+                      ? json_pack("{ss}", "HUTCH_DATA_FORMS", "1")
+                      : json_object();
+    (void)json_object_update(env, fields_get(call->body, "env_vars"));
+    *cell = json_pack("{sO ss so si sb}", "code", fields_get(call->body, "code"),
+                      *id ? "context" : "language", *id ? id : language, "env", env, "timeout_ms",
+                      0, "stream", true);
     return fields_check(code_fields, *cell, err);
 }
 

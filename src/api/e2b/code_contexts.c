@@ -50,12 +50,15 @@ static json_t *all_definitions(const struct session *session)
     return all;
 }
 
-int e2b_check_context(const struct session *session, const char *id, struct error *err)
+int e2b_find_context(const struct session *session, const char *id, bool *is_python,
+                     struct error *err)
 {
     json_auto_t *all = all_definitions(session);
-    return json_object_get(all, id)
-               ? 0
-               : error_refuse(err, ERROR_NOT_FOUND, "the context \"%.64s\" was not found", id);
+    const char *language = fields_string(json_object_get(all, id), "language", NULL);
+    if (!language)
+        return error_refuse(err, ERROR_NOT_FOUND, "the context \"%.64s\" was not found", id);
+    *is_python = strcmp(language, "python") == 0;
+    return 0;
 }
 
 static json_t *describe(const char *id, const json_t *definition)

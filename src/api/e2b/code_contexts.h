@@ -7,4 +7,5 @@
 /* Our name for one of E2B's. With NULL it is Python. */
 int e2b_choose_language(const char *given, const char **language, struct error *err);
 
-int e2b_check_context(const struct session *session, const char *id, struct error *err);
+int e2b_find_context(const struct session *session, const char *id, bool *is_python,
+                     struct error *err);

@@ -9,12 +9,20 @@
 #include <string.h>
 
 static const char *const formats[][2] = {
-    {"text/plain", "text"},        {"text/html", "html"},
-    {"text/markdown", "markdown"}, {"image/svg+xml", "svg"},
-    {"image/png", "png"},          {"image/jpeg", "jpeg"},
-    {"application/pdf", "pdf"},    {"text/latex", "latex"},
-    {"application/json", "json"},  {"application/javascript", "javascript"},
-    {"e2b/data", "data"},          {"e2b/chart", "chart"},
+    {"text/plain", "text"},
+    {"text/html", "html"},
+    {"text/markdown", "markdown"},
+    {"image/svg+xml", "svg"},
+    {"image/png", "png"},
+    {"image/jpeg", "jpeg"},
+    {"application/pdf", "pdf"},
+    {"text/latex", "latex"},
+    {"application/json", "json"},
+    {"application/javascript", "javascript"},
+    {"e2b/data", "data"},
+    {"e2b/chart", "chart"},
+    {"application/vnd.hutch.table+json", "data"},
+    {"application/vnd.hutch.chart+json", "chart"},
 };
 
 void code_lines_text(struct buffer *lines, const char *channel, const char *text, size_t size)

@@ -78,11 +78,7 @@ static void fail(struct watcher *watcher, const struct error *err)
         finish(watcher, &frames);
         return;
     }
-    /* The user comes in Authorization, so envd takes an unknown one for a bad credential. */
-    struct error told = *err;
-    if (told.code == ERROR_INVALID_ARGUMENT && strstr(told.message, "the session has no user \""))
-        told.code = ERROR_UNAUTHENTICATED;
-    api_reply_error(watcher->call, &told);
+    api_reply_error(watcher->call, err);
     uv_close((uv_handle_t *)&watcher->deadline, on_closed);
 }
 

@@ -24,16 +24,23 @@ test('state is kept, cells are counted, and the last expression is the main resu
     const first = await run('x = 6');
     const second = await run('x * 7');
     assert.deepEqual(first.results, []);
-    assert.deepEqual([second.text, second.results[0].isMainResult, second.error], ['42', true, undefined]);
+    assert.deepEqual(
+        [second.text, second.results[0].isMainResult, second.error],
+        ['42', true, undefined],
+    );
     assert.equal(second.executionCount, first.executionCount + 1);
     assert.equal(await text('"no quotes"'), 'no quotes');
 });
 
 test('output is in the logs, and comes while the cell runs', async () => {
-    const code = 'import os, sys, time\nprint("é", 1)\nprint(2, file=sys.stderr)\n' +
+    const code =
+        'import os, sys, time\nprint("é", 1)\nprint(2, file=sys.stderr)\n' +
         'while not os.path.exists("/tmp/go"): time.sleep(0.01)';
     const seen = [];
-    const running = run(code, { onStdout: (line) => seen.push(line), onStderr: (line) => seen.push(line) });
+    const running = run(code, {
+        onStdout: (line) => seen.push(line),
+        onStderr: (line) => seen.push(line),
+    });
     await waitFor(() => seen.some(({ error }) => error), 'the output');
     await sandbox.commands.run('touch /tmp/go');
     const { logs } = await running;
@@ -42,37 +49,77 @@ test('output is in the logs, and comes while the cell runs', async () => {
 });
 
 test('much output arrives whole', async () => {
-    assert.ok((await run('print("é☃" * 700000)')).logs.stdout.join('') === `${'é☃'.repeat(700000)}\n`);
+    assert.ok(
+        (await run('print("é☃" * 700000)')).logs.stdout.join('') === `${'é☃'.repeat(700000)}\n`,
+    );
 });
 
 test('an exception is an error, and the state is kept', async () => {
     let told;
-    const { error } = await run('kept = 1\n1 / 0', { onError: (given) => { told = given; } });
-    assert.deepEqual([error.name, error.value, told], ['ZeroDivisionError', 'division by zero', error]);
+    const { error } = await run('kept = 1\n1 / 0', {
+        onError: (given) => {
+            told = given;
+        },
+    });
+    assert.deepEqual(
+        [error.name, error.value, told],
+        ['ZeroDivisionError', 'division by zero', error],
+    );
     assert.match(error.traceback, /1 \/ 0/);
     assert.equal(await text('kept'), '1');
 });
 
 test('each rich type has its field', async () => {
     const bundle = {
-        'text/plain': 't', 'text/html': 'h', 'text/markdown': 'm', 'image/svg+xml': 's', 'image/png': 'cA==',
-        'image/jpeg': 'ag==', 'application/pdf': 'ZA==', 'text/latex': 'l', 'application/json': { a: 1 },
-        'application/javascript': 'j', 'x/other': 'o' };
+        'text/plain': 't',
+        'text/html': 'h',
+        'text/markdown': 'm',
+        'image/svg+xml': 's',
+        'image/png': 'cA==',
+        'image/jpeg': 'ag==',
+        'application/pdf': 'ZA==',
+        'text/latex': 'l',
+        'application/json': { a: 1 },
+        'application/javascript': 'j',
+        'x/other': 'o',
+    };
     const told = [];
-    const { results } = await run(`display(${JSON.stringify(bundle)}, raw=True); 2`, { onResult: (one) => told.push(one) });
+    const { results } = await run(`display(${JSON.stringify(bundle)}, raw=True); 2`, {
+        onResult: (one) => told.push(one),
+    });
     assert.deepEqual(results[0].raw, {
-        text: 't', html: 'h', markdown: 'm', svg: 's', png: 'cA==', jpeg: 'ag==', pdf: 'ZA==', latex: 'l',
-        json: { a: 1 }, javascript: 'j', extra: { 'x/other': 'o' } });
-    assert.deepEqual(told.map(({ isMainResult }) => isMainResult), [false, true]);
+        text: 't',
+        html: 'h',
+        markdown: 'm',
+        svg: 's',
+        png: 'cA==',
+        jpeg: 'ag==',
+        pdf: 'ZA==',
+        latex: 'l',
+        json: { a: 1 },
+        javascript: 'j',
+        extra: { 'x/other': 'o' },
+    });
+    assert.deepEqual(
+        told.map(({ isMainResult }) => isMainResult),
+        [false, true],
+    );
 });
 
 test('large and small displays keep their order', async () => {
-    const { results } = await run('for i in range(30): display(f"{i}:" + "x" * (i % 3 * 60000))\n"end"');
-    assert.deepEqual(results.map((result) => result.text.split(':')[0]), [...Array(30).keys(), 'end'].map(String));
+    const { results } = await run(
+        'for i in range(30): display(f"{i}:" + "x" * (i % 3 * 60000))\n"end"',
+    );
+    assert.deepEqual(
+        results.map((result) => result.text.split(':')[0]),
+        [...Array(30).keys(), 'end'].map(String),
+    );
 });
 
 test('a figure is a PNG', async () => {
-    const { results } = await run('import matplotlib.pyplot as plt\nplt.plot([1, 4, 9])\nplt.show()');
+    const { results } = await run(
+        'import matplotlib.pyplot as plt\nplt.plot([1, 4, 9])\nplt.show()',
+    );
     assert.equal(Buffer.from(results[0].png, 'base64').toString('latin1', 1, 4), 'PNG');
 });
 
@@ -93,12 +140,15 @@ test('JavaScript and bash have contexts of their own', async () => {
 
 test('another language is refused', async () => {
     for (const language of ['r', 'java', 'typescript']) {
-        await assert.rejects(run('1', { language }), { name: 'SandboxError', message: /400.*has no language/ });
+        await assert.rejects(run('1', { language }), {
+            name: 'SandboxError',
+            message: /400.*has no language/,
+        });
         await assert.rejects(sandbox.createCodeContext({ language }), /has no language/);
     }
 });
 
-test('a context has its own state and directory, and a restart keeps only the directory', async () => {
+test('a context has its own state, and a directory that outlasts a restart', async () => {
     const context = await sandbox.createCodeContext({ cwd: '/tmp' });
     assert.deepEqual(context, { id: context.id, language: 'python', cwd: '/tmp' });
     assert.deepEqual((await sandbox.listCodeContexts()).at(-1), context);
@@ -106,7 +156,10 @@ test('a context has its own state and directory, and a restart keeps only the di
     const first = await run(code, { context });
     assert.deepEqual([first.text, first.executionCount, first.logs.stderr], ['/tmp False', 1, []]);
     await run('own = 1; os.chdir("/")', { context });
-    assert.deepEqual([await text(code, { context }), await text(code)], ['/ True', '/home/user False']);
+    assert.deepEqual(
+        [await text(code, { context }), await text(code)],
+        ['/ True', '/home/user False'],
+    );
 
     await sandbox.restartCodeContext(context);
     const again = await run(code, { context });
@@ -120,7 +173,10 @@ test('a context has its own state and directory, and a restart keeps only the di
 });
 
 test('a context of each language starts in its directory', async () => {
-    for (const [language, code] of [['js', 'console.log(process.cwd())'], ['bash', 'pwd']]) {
+    for (const [language, code] of [
+        ['js', 'console.log(process.cwd())'],
+        ['bash', 'pwd'],
+    ]) {
         const context = await sandbox.createCodeContext({ language, cwd: '/usr' });
         assert.deepEqual((await run(code, { context })).logs.stdout, ['/usr\n']);
     }
@@ -140,15 +196,23 @@ test('a timeout interrupts the cell and keeps the state', async () => {
 
 test('an interpreter that dies is an error, and the next cell has a new one', async () => {
     const context = await sandbox.createCodeContext();
-    assert.equal((await run('import os; os._exit(1)', { context })).error.name, 'ContextRestarting');
+    assert.equal(
+        (await run('import os; os._exit(1)', { context })).error.name,
+        'ContextRestarting',
+    );
     assert.equal(await text('3', { context }), '3');
 });
 
 test('a cell learns that its sandbox was killed', async (t) => {
     const other = await sandboxFor(t, {}, Sandbox);
     let killed;
-    const onStdout = () => { killed ??= other.kill(); };
-    await assert.rejects(other.runCode('import time; print(1); time.sleep(600)', { onStdout }), TimeoutError);
+    const onStdout = () => {
+        killed ??= other.kill();
+    };
+    await assert.rejects(
+        other.runCode('import time; print(1); time.sleep(600)', { onStdout }),
+        TimeoutError,
+    );
     await killed;
     await assert.rejects(other.runCode('1'), TimeoutError);
     await assert.rejects(other.listCodeContexts(), TimeoutError);

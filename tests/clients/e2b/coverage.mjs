@@ -8,8 +8,11 @@ import assert from 'node:assert/strict';
 export function watchMethods(objects, hidden = []) {
     const unused = new Set();
     for (const prototype of objects.map(Object.getPrototypeOf)) {
-        for (const [name, { value }] of Object.entries(Object.getOwnPropertyDescriptors(prototype))) {
-            if (typeof value !== 'function' || name === 'constructor' || hidden.includes(name)) continue;
+        for (const [name, { value }] of Object.entries(
+            Object.getOwnPropertyDescriptors(prototype),
+        )) {
+            if (typeof value !== 'function' || name === 'constructor' || hidden.includes(name))
+                continue;
             const whole = `${prototype.constructor.name}.${name}`;
             unused.add(whole);
             prototype[name] = function (...args) {

@@ -15,7 +15,8 @@ class Git(http.server.BaseHTTPRequestHandler):
             self.wfile.write(b"HTTP/1.0 401 No\\r\\nWWW-Authenticate: Basic\\r\\n\\r\\n")
             return
         path, _, query = self.path.partition("?")
-        env = dict(os.environ, GIT_PROJECT_ROOT=os.getcwd(), GIT_HTTP_EXPORT_ALL="1", PATH_INFO=path,
+        env = dict(os.environ, GIT_PROJECT_ROOT=os.getcwd(), GIT_HTTP_EXPORT_ALL="1",
+                   PATH_INFO=path,
                    QUERY_STRING=query, REQUEST_METHOD=self.command, REMOTE_USER="agent",
                    CONTENT_TYPE=self.headers.get("Content-Type", ""))
         reply = subprocess.check_output(["git", "http-backend"], input=body, env=env)
@@ -29,8 +30,17 @@ const sandbox = await sdk.Sandbox.create();
 after(() => sandbox.kill());
 const { git, commands } = sandbox;
 const sh = async (command, cwd) => (await commands.run(command, { cwd })).stdout;
-const checkCoverage = watchMethods([git], [
-    'runGit', 'runShell', 'getRemoteUrl', 'resolveRemoteName', 'withRemoteCredentials', 'hasUpstream']);
+const checkCoverage = watchMethods(
+    [git],
+    [
+        'runGit',
+        'runShell',
+        'getRemoteUrl',
+        'resolveRemoteName',
+        'withRemoteCredentials',
+        'hasUpstream',
+    ],
+);
 await git.configureUser('Agent', 'agent@example.com');
 
 async function commitFile(path, name) {
@@ -55,10 +65,14 @@ test('settings are kept, for the user or for one repository', async () => {
 
 test('changes are staged, unstaged, undone and committed', async () => {
     const path = await newRepository('changes');
-    const changes = async () => (await git.status(path)).fileStatus.map(({ name, staged }) => [name, staged]);
+    const changes = async () =>
+        (await git.status(path)).fileStatus.map(({ name, staged }) => [name, staged]);
     await sh('echo more >> first; echo new > second', path);
     await git.add(path, { files: ['second'] });
-    assert.deepEqual(await changes(), [['first', false], ['second', true]]);
+    assert.deepEqual(await changes(), [
+        ['first', false],
+        ['second', true],
+    ]);
     await git.restore(path, { paths: ['first'] });
     await git.commit(path, 'Two', { authorName: 'Other', authorEmail: 'other@example.com' });
     assert.equal((await git.status(path)).isClean, true);
@@ -72,7 +86,10 @@ test('branches are made, entered and deleted', async () => {
     const path = await newRepository('branches');
     await git.createBranch(path, 'topic');
     await commitFile(path, 'second');
-    assert.deepEqual(await git.branches(path), { branches: ['main', 'topic'], currentBranch: 'topic' });
+    assert.deepEqual(await git.branches(path), {
+        branches: ['main', 'topic'],
+        currentBranch: 'topic',
+    });
     await git.checkoutBranch(path, 'main');
     await assert.rejects(git.deleteBranch(path, 'topic'), { stderr: /not fully merged/ });
     await git.deleteBranch(path, 'topic', { force: true });
@@ -97,7 +114,10 @@ test('commits go to a remote and come back', async () => {
 
 test('credentials are used for one call, or stored', async () => {
     await sh(`git clone --bare ${await newRepository('private')} private.git`);
-    const server = await commands.run('python3 -c "$SERVER"', { background: true, envs: { SERVER } });
+    const server = await commands.run('python3 -c "$SERVER"', {
+        background: true,
+        envs: { SERVER },
+    });
     await waitFor(() => server.stdout, 'the server');
     const url = 'http://127.0.0.1:8000/private.git';
     const credentials = { username: 'agent', password: 'secret' };

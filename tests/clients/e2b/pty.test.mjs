@@ -13,7 +13,9 @@ const type = (pid, text) => pty.sendInput(pid, Buffer.from(text));
 function newScreen() {
     const pieces = [];
     return {
-        onData: (bytes) => { pieces.push(bytes); },
+        onData: (bytes) => {
+            pieces.push(bytes);
+        },
         bytes: () => Buffer.concat(pieces),
         shows: (text) => waitFor(() => Buffer.concat(pieces).includes(text), text),
     };
@@ -43,7 +45,10 @@ test('it can be resized', async () => {
     await pty.resize(pid, { cols: 132, rows: 50 });
     await type(pid, 'stty size\n');
     await shows('50 132');
-    await assert.rejects(pty.resize(pid, { cols: 5000, rows: 1 }), { name: 'InvalidArgumentError', message: /cols/ });
+    await assert.rejects(pty.resize(pid, { cols: 5000, rows: 1 }), {
+        name: 'InvalidArgumentError',
+        message: /cols/,
+    });
     await pty.kill(pid);
 });
 
@@ -67,7 +72,10 @@ test('any byte comes out as it is', async () => {
 test('it is listed, outlives its client, and is killed once', async () => {
     const { pid, handle } = await open();
     await handle.disconnect();
-    assert.deepEqual((await commands.list()).find((process) => process.pid === pid).args, ['-i', '-l']);
+    assert.deepEqual((await commands.list()).find((process) => process.pid === pid).args, [
+        '-i',
+        '-l',
+    ]);
     const screen = newScreen();
     const again = await pty.connect(pid, screen);
     await type(pid, 'echo $((6 * 7))nd\n');
@@ -78,7 +86,10 @@ test('it is listed, outlives its client, and is killed once', async () => {
 });
 
 test('its timeout ends it', async () => {
-    await assert.rejects(async () => (await open({ timeoutMs: 500 })).handle.wait(), sdk.TimeoutError);
+    await assert.rejects(
+        async () => (await open({ timeoutMs: 500 })).handle.wait(),
+        sdk.TimeoutError,
+    );
     await waitFor(async () => !(await commands.list()).length, 'the shell to be killed');
 });
 
