@@ -105,7 +105,8 @@ def test_a_bad_upload_is_refused_and_writes_nothing(files):
 
 
 def test_a_form_that_fails_says_how_far_it_got(files):
-    for rest, status in [(head(b"b") + b"cut short", 400), (part(b"/home/user/a", b"2") + LAST, 400),
+    for rest, status in [(head(b"b") + b"cut short", 400),
+                         (part(b"/home/user/a", b"2") + LAST, 400),
                          (part(b".bashrc", bytes(MIB)) + part(b"c", b"3") + LAST, 403)]:
         message = files.post(part(b"a", b"1") + rest, FORM).refusal(status)
         assert "only the first 1 of the files was written" in message

@@ -94,7 +94,8 @@ def test_only_a_page_of_an_allowed_origin_may_use_a_url(own_daemon):
     preflight = call(files.port, "OPTIONS", "/files", None, asking, **query)
     assert preflight.headers["Access-Control-Allow-Headers"] == "content-type"
     for reply, status in [(preflight, 204), (post(files, query, page), 200),
-                          (get(files, sign(files, "a"), page), 200), (get(files, query, page), 401)]:
+                          (get(files, sign(files, "a"), page), 200),
+                          (get(files, query, page), 401)]:
         assert reply.status == status
         assert reply.headers.get_all("Access-Control-Allow-Origin") == ["https://app.test"]
     foreign = post(files, query, {"Origin": "https://other.test"})

@@ -32,7 +32,8 @@ def test_a_poll_has_every_change_before_it_once(files):
     assert lines(files, watcher) == []
     for number in range(10):
         files.post(b"x", BYTES, path=f"f{number}").ok()
-        assert lines(files, watcher) == [f"CREATE f{number}", f"CHMOD f{number}", f"WRITE f{number}"]
+        assert lines(files, watcher) == [f"{kind} f{number}"
+                                         for kind in ["CREATE", "CHMOD", "WRITE"]]
     files.sh("mv f0 g; rm f1; mv g /tmp")
     assert lines(files, watcher) == ["RENAME f0", "CREATE g", "REMOVE f1", "RENAME g"]
     assert lines(files, watcher) == []

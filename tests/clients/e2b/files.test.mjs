@@ -130,8 +130,8 @@ test('a directory is made once', async () => {
 
 test('a directory is listed to a depth', async () => {
     await sh('mkdir -p tree/a/b tree/empty; touch tree/z tree/a/y tree/a/b/x');
-    const list = async (options) =>
-        paths(await files.list('tree', options)).map((path) => path.replace('/home/user/tree/', ''));
+    const list = async (options) => paths(await files.list('tree', options))
+        .map((path) => path.replace('/home/user/tree/', ''));
     assert.deepEqual(await list(), ['a', 'empty', 'z']);
     assert.deepEqual(await list({ depth: 2 }), ['a', 'a/b', 'a/y', 'empty', 'z']);
     assert.deepEqual(await list({ depth: 99999 }), ['a', 'a/b', 'a/b/x', 'a/y', 'empty', 'z']);
@@ -171,12 +171,14 @@ test('metadata stays with a file until it is written again', async () => {
     const metadata = { author: 'a, "b"', empty: '', mixed: 'Case' };
     const given = { author: 'a, "b"', empty: '', MiXed: 'Case' };
     for (const options of [{}, { gzip: true }]) {
-        const written = await files.write([{ path: 'meta/a', data: 'x' }, { path: 'meta/b', data: 'y' }],
+        const written = await files.write(
+            [{ path: 'meta/a', data: 'x' }, { path: 'meta/b', data: 'y' }],
             { metadata: given, ...options });
         assert.deepEqual(written.map((entry) => entry.metadata), [metadata, metadata]);
     }
     assert.deepEqual((await files.list('meta'))[1].metadata, metadata);
-    assert.equal(await sh('python3 -c "import os; print(os.getxattr(\'meta/a\', \'user.e2b.mixed\'))"'),
+    assert.equal(
+        await sh('python3 -c "import os; print(os.getxattr(\'meta/a\', \'user.e2b.mixed\'))"'),
         "b'Case'\n");
     assert.deepEqual((await files.rename('meta/a', '/tmp/meta')).metadata, metadata);
     await files.write('meta/b', 'z');
@@ -192,8 +194,9 @@ test('a user has the home and owns what is new, anywhere', async () => {
     assert.equal(await files.makeDir('~/d', root), true);
     await files.write('/path/to/file', 'x');
     await files.makeDir('/workspace/project');
-    assert.equal(await sh('stat -c %U:%G /root/secret /root/d /path /path/to/file /workspace/project',
-        root), 'root:root\nroot:root\nuser:user\nuser:user\nuser:user\n');
+    assert.equal(
+        await sh('stat -c %U:%G /root/secret /root/d /path /path/to/file /workspace/project', root),
+        'root:root\nroot:root\nuser:user\nuser:user\nuser:user\n');
     assert.equal(await files.read('/root/secret'), 's');
     const nobody = { user: 'no-such-user' };
     await assert.rejects(files.read('x', nobody), AuthenticationError);
@@ -214,7 +217,8 @@ test('protected paths stay so, for root too', async () => {
     const at = (path) => `/home/user/guarded/${path}`;
     for (const options of [{}, { user: 'root' }]) {
         await assert.rejects(files.write(at('.bashrc'), 'x', options), /protected/);
-        await assert.rejects(files.write(at('.bashrc'), 'x', { gzip: true, ...options }), /protected/);
+        await assert.rejects(files.write(at('.bashrc'), 'x', { gzip: true, ...options }),
+            /protected/);
         await assert.rejects(files.rename(at('x'), at('.bashrc'), options), /protected/);
         await assert.rejects(files.remove(at('.ssh/config'), options), /protected/);
         await assert.rejects(files.makeDir(at('.ssh/d'), options), /protected/);
@@ -230,7 +234,8 @@ test('a sandbox that was killed has no files', async (t) => {
     await assert.rejects(dead.files.read('x'), gone);
     await assert.rejects(dead.files.write('x', ''), gone);
     await assert.rejects(dead.files.exists('x'), gone);
-    await assert.rejects(dead.files.watchDir('.', () => {}), isLatest ? gone : sdk.SandboxNotFoundError);
+    await assert.rejects(dead.files.watchDir('.', () => {}),
+        isLatest ? gone : sdk.SandboxNotFoundError);
 });
 
 test('every public method has been called', checkCoverage);

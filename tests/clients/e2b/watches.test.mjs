@@ -26,7 +26,8 @@ async function watch(t, path, options = {}, owner = sandbox) {
 
 test('a command gives each type of event', async (t) => {
     const { until, events } = await watch(t, 'types');
-    await sh('cd types; echo x > a; chmod 600 a; mv a b; mv b /tmp/out; mv /tmp/out c; rm c; mkdir d');
+    await sh('cd types; echo x > a; chmod 600 a; mv a b; ' +
+        'mv b /tmp/out; mv /tmp/out c; rm c; mkdir d');
     assert.deepEqual(await until('create d'), ['create a', 'write a', 'chmod a', 'rename a',
         'create b', 'rename b', 'create c', 'remove c', 'create d']);
     assert.ok(events.every((event) => event.entry === undefined));
