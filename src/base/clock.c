@@ -32,3 +32,19 @@ char *clock_format(int64_t wall_ms, char text[CLOCK_TEXT_SIZE])
     (void)snprintf(text + used, CLOCK_TEXT_SIZE - used, ".%03dZ", (int)millis);
     return text;
 }
+
+bool clock_parse(const char *text, int64_t *wall_ms)
+{
+    struct tm parts = {0};
+    const char *at = strptime(text, "%Y-%m-%dT%H:%M:%S", &parts);
+    int64_t millis = 0;
+    if (at && *at == '.')
+        for (int64_t worth = 100; *++at >= '0' && *at <= '9'; worth /= 10)
+            millis += (*at - '0') * worth;
+    at = at ? strptime(at, "%z", &parts) : NULL;
+    if (!at || *at)
+        return false;
+    int64_t offset_s = parts.tm_gmtoff;
+    *wall_ms = (timegm(&parts) - offset_s) * 1000 + millis;
+    return true;
+}

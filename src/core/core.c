@@ -107,6 +107,7 @@ static void on_housekeeping(uv_timer_t *timer)
         return;
     bool expire = core->housekeeping_ticks++ % TICKS_BETWEEN_EXPIRIES == 0;
     session_save_activity(core, ACTIVITY_SAVES_IN_A_TICK);
+    samples_keep_house(core);
     volumes_keep_house(core);
     remote_keep_house(core);
     enum store_need need = store_take_need(core->store);

@@ -63,6 +63,7 @@ struct core {
 
     uv_timer_t housekeeping;
     bool keeping_house;
+    bool sampling;
     unsigned housekeeping_ticks;
     bool winding_down;
 };

@@ -13,6 +13,13 @@ int store_add_snapshot(struct store *store, const struct snapshot_row *row, stru
     return database_write(store, statement, "save a snapshot", err);
 }
 
+int store_unname_snapshot(struct store *store, const char *id, struct error *err)
+{
+    auto_finalize sqlite3_stmt *statement =
+        database_prepare(store->loop_db, "UPDATE snapshots SET name = NULL WHERE id = ?", "t", id);
+    return database_write(store, statement, "free a snapshot's name", err);
+}
+
 int store_delete_snapshot(struct store *store, const char *id, struct error *err)
 {
     auto_finalize sqlite3_stmt *statement =
@@ -64,10 +71,10 @@ static int list(sqlite3 *db, const struct snapshot_query *query, struct snapshot
         db,
         "SELECT " COLUMNS " FROM snapshots WHERE (?1 IS NULL OR tenant = ?1)"
         " AND (NOT ?3 OR name IS NULL) AND (created_at_ms, snapshots.id) > (?4, ?5)"
-        " AND created_at_ms <= ?6 AND " DATABASE_HAS_LABELS(
+        " AND (?8 IS NULL OR session_id = ?8) AND created_at_ms <= ?6 AND " DATABASE_HAS_LABELS(
             "labels", "?2") " ORDER BY created_at_ms, snapshots.id LIMIT ?7",
-        "ttnntnn", query->tenant, query->labels, (int64_t)query->only_unnamed, query->after_ms,
-        query->after_id, query->until_ms, query->limit);
+        "ttnntnnt", query->tenant, query->labels, (int64_t)query->only_unnamed, query->after_ms,
+        query->after_id, query->until_ms, query->limit, query->session_id);
     return visit_rows(db, rows, visitor, err);
 }
 

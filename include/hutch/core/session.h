@@ -82,6 +82,18 @@ struct json_callback {
 
 int session_list(struct core *core, const struct actor *actor, const json_t *query,
                  struct json_callback callback, struct error *err);
+/* The same list of sessions that have not ended, as a front would have it. */
+struct session_lens {
+    /* Narrows what the query matches. It is called only before session_list_through() returns. */
+    bool (*wants)(void *context, const struct session *session);
+    void *context;
+    json_t *(*describe)(const struct session *session);
+    bool newest_first;
+};
+int session_list_through(struct core *core, const struct actor *actor, const json_t *query,
+                         struct session_lens lens, struct json_callback callback,
+                         struct error *err);
+
 void session_end_many(struct core *core, const struct actor *actor, const json_t *query,
                       struct json_callback callback);
 int session_top(struct session *session, const json_t *query, struct json_callback callback,

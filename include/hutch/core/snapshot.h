@@ -12,12 +12,14 @@ extern const struct field snapshot_reset_fields[];
 extern const struct field snapshot_fork_fields[];
 extern const struct field snapshot_prune_fields[];
 
-/* The reply comes once a power cut could not lose the snapshot. */
+/* The reply comes once a power cut could not lose the snapshot. A front may add `replaces` to the
+ * request: the id of the one that has its name, which is then deleted. */
 int snapshot_create(struct session *session, const struct actor *actor, json_t *request,
                     struct json_callback callback, struct error *err);
 
 int snapshot_get(struct core *core, const struct actor *actor, const char *id_or_name,
                  json_t **reply, struct error *err);
+/* A front may add `session` to the query: the id of the one that they were taken of. */
 int snapshot_list(struct core *core, const struct actor *actor, const json_t *query,
                   struct json_callback callback, struct error *err);
 /* It gives no reply. Sessions that were made from it can still be reset. */

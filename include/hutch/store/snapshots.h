@@ -22,6 +22,7 @@ struct snapshot_visitor {
 };
 
 int store_add_snapshot(struct store *store, const struct snapshot_row *row, struct error *err);
+int store_unname_snapshot(struct store *store, const char *id, struct error *err);
 int store_delete_snapshot(struct store *store, const char *id, struct error *err);
 
 /* Returns how many it visited: 0 or 1. With no tenant it looks for an id in all of them. */
@@ -33,8 +34,9 @@ int store_sum_snapshots(struct store *store, const char *tenant, uint64_t *size_
 
 /* Snapshots are ordered by their time and then by id. */
 struct snapshot_query {
-    const char *tenant; /* NULL for all. */
-    const char *labels; /* JSON: an array of [key, value], all of which must match. */
+    const char *tenant;     /* NULL for all. */
+    const char *labels;     /* JSON: an array of [key, value], all of which must match. */
+    const char *session_id; /* NULL for all. */
     bool only_unnamed;
     int64_t after_ms;
     const char *after_id;

@@ -1,11 +1,11 @@
 #include "filter.h"
 
+#include "hutch/base/clock.h"
 #include "hutch/base/number.h"
 #include "hutch/core/events.h"
 
 #include <stdio.h>
 #include <string.h>
-#include <time.h>
 
 static bool parse_id(const char *text, int64_t *id)
 {
@@ -16,27 +16,10 @@ static bool parse_id(const char *text, int64_t *id)
     return true;
 }
 
-/* RFC 3339. */
-static bool parse_time(const char *text, int64_t *time_ms)
-{
-    struct tm parts = {0};
-    const char *at = strptime(text, "%Y-%m-%dT%H:%M:%S", &parts);
-    int64_t millis = 0;
-    if (at && *at == '.')
-        for (int64_t worth = 100; *++at >= '0' && *at <= '9'; worth /= 10)
-            millis += (*at - '0') * worth;
-    at = at ? strptime(at, "%z", &parts) : NULL;
-    if (!at || *at)
-        return false;
-    int64_t offset_s = parts.tm_gmtoff;
-    *time_ms = (timegm(&parts) - offset_s) * 1000 + millis;
-    return true;
-}
-
 static const char *since_rule(const char *text)
 {
     int64_t value = 0;
-    return parse_id(text, &value) || parse_time(text, &value)
+    return parse_id(text, &value) || clock_parse(text, &value)
                ? NULL
                : "must be an event's id, or a time like 2030-01-31T12:00:00Z (write + as %2B)";
 }
@@ -100,7 +83,7 @@ static int choose_start(const json_t *query, struct filter *filter, struct error
                             "a cursor or Last-Event-ID must be an event's id");
     if (cursor || (since && parse_id(since, &filter->after_id)))
         filter->start = START_AFTER_ID;
-    else if (since && parse_time(since, &filter->time_ms))
+    else if (since && clock_parse(since, &filter->time_ms))
         filter->start = START_AT_TIME;
     else
         filter->start = fields_boolean(query, "follow", false) ? START_NOW : START_AT_TIME;

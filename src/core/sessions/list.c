@@ -39,6 +39,7 @@ struct item {
 struct listing {
     struct core *core;
     struct json_callback callback;
+    struct session_lens lens;
     char *tenant;   /* NULL for all. */
     json_t *labels; /* An array of [key, value]. */
     unsigned states;
@@ -63,7 +64,8 @@ static void add_item(struct listing *listing, struct session *session)
     if (listing->count % 64 == 0)
         listing->items = memory_resize(listing->items, listing->count + 64, sizeof(struct item));
     listing->items[listing->count++] = (struct item){
-        session, session->guest.link != NULL, session->earlier_usage, session->created_at_ms};
+        session, session->guest.link != NULL, session->earlier_usage,
+        listing->lens.newest_first ? -session->created_at_ms : session->created_at_ms};
 }
 
 static void on_ended_row(void *context, const struct session_row *row)
@@ -119,7 +121,8 @@ static void gather(void *context)
         measure(listing, &listing->items[i]);
     if (listing->count)
         qsort(listing->items, listing->count, sizeof(struct item), compare_items);
-    for (size_t i = 0, left = listing->limit; i < listing->count && left; i++) {
+    for (size_t i = 0, left = listing->lens.describe ? 0 : listing->limit;
+         i < listing->count && left; i++) {
         if (listing->order == ORDER_CREATED && is_on_later_page(listing, &listing->items[i])) {
             measure(listing, &listing->items[i]);
             left--;
@@ -143,7 +146,9 @@ static json_t *make_page(const struct listing *listing)
             cursor = json_sprintf("%" PRId64 ".%s", last->rank, last->session->id);
             break;
         }
-        (void)json_array_append_new(sessions, session_describe_with(item->session, &item->usage));
+        (void)json_array_append_new(
+            sessions, listing->lens.describe ? listing->lens.describe(item->session)
+                                             : session_describe_with(item->session, &item->usage));
         last = item;
     }
     return json_pack("{so so}", "sessions", sessions, "next_cursor", cursor);
@@ -175,8 +180,8 @@ static unsigned wanted_states(const json_t *query)
     return states ? states : ~(1U << STATE_ENDED);
 }
 
-int session_list(struct core *core, const struct actor *actor, const json_t *query,
-                 struct json_callback callback, struct error *err)
+int session_list_through(struct core *core, const struct actor *actor, const json_t *query,
+                         struct session_lens lens, struct json_callback callback, struct error *err)
 {
     const char *cursor = fields_string(query, "cursor", "");
     char *end = NULL;
@@ -191,6 +196,7 @@ int session_list(struct core *core, const struct actor *actor, const json_t *que
     struct listing *listing = memory_alloc(sizeof(*listing));
     listing->core = core;
     listing->callback = callback;
+    listing->lens = lens;
     listing->tenant = memory_strdup(strcmp(tenant, "*") == 0 ? NULL : tenant);
     listing->labels = labels_split(fields_get(query, "label"));
     listing->states = wanted_states(query);
@@ -201,11 +207,18 @@ int session_list(struct core *core, const struct actor *actor, const json_t *que
     list_each (link, &core->sessions) {
         struct session *session = container_of(link, struct session, link);
         if ((listing->states & 1U << session->state) &&
-            matches(session, listing->tenant, listing->labels))
+            matches(session, listing->tenant, listing->labels) &&
+            (!lens.wants || lens.wants(lens.context, session)))
             add_item(listing, session_hold(session));
     }
     work_start(core->loop, gather, on_gathered, listing);
     return 0;
+}
+
+int session_list(struct core *core, const struct actor *actor, const json_t *query,
+                 struct json_callback callback, struct error *err)
+{
+    return session_list_through(core, actor, query, (struct session_lens){0}, callback, err);
 }
 
 struct purge {

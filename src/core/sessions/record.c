@@ -81,6 +81,7 @@ void session_release(struct session *session)
     json_decref(session->contexts);
     volume_release(session->volume);
     free(session->caller);
+    free(session->samples.items);
     free(session);
 }
 

@@ -4,6 +4,7 @@
 #include "../auth/quota.h"
 #include "../state.h"
 #include "guest.h"
+#include "samples.h"
 #include "usage.h"
 
 #define CONTEXT_FIRST_CELL "first_cell"
@@ -63,6 +64,7 @@ struct session {
     int64_t state_changed_at_ms;
     int64_t earlier_running_ms;
     struct usage earlier_usage;
+    struct samples samples;
 
     unsigned holders;
     enum phase phase;

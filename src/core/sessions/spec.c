@@ -93,6 +93,7 @@ struct session_spec spec_make(const struct session_spec *base, const json_t *req
         .keep_stopped_s = get_u32(request, "keep_stopped_s", base->keep_stopped_s),
         .grace_ms = get_u32(request, "grace_ms", base->grace_ms),
         .allow_root = fields_boolean(request, "allow_root", base->allow_root),
+        .sampled = fields_boolean(request, "sampled", base->sampled),
     };
 }
 
@@ -228,8 +229,9 @@ json_t *spec_store(const struct session_spec *spec)
         json_pack("{si sb sO* sO* sO* sO* sO*}", "grace_ms", (int)spec->grace_ms, "allow_root",
                   spec->allow_root, "image_facts", spec->image_facts, "mounts", spec->mounts,
                   "services", spec->services, "service_env", spec->service_env, "max", spec->max));
-    (void)json_object_update_new(record, json_pack("{ss* sO* so*}", "id_variable",
-                                                   spec->id_variable, "notes", spec->notes, "lease",
-                                                   lease_store(&spec->lease)));
+    (void)json_object_update_new(record,
+                                 json_pack("{ss* sO* so* so*}", "id_variable", spec->id_variable,
+                                           "notes", spec->notes, "lease", lease_store(&spec->lease),
+                                           "sampled", spec->sampled ? json_true() : NULL));
     return record;
 }

@@ -39,3 +39,10 @@ struct usage usage_measure(const struct cgroup_layout *cgroups, const char *sess
     usage.pids = read_number(pids, "pids.current", NULL);
     return usage;
 }
+
+uint64_t usage_cache_bytes(const struct cgroup_layout *cgroups, const char *session_id)
+{
+    auto_close int memory = layout_open_cgroup(cgroups, HIERARCHY_MEMORY, session_id);
+    return read_number(memory, "memory.stat",
+                       cgroups->v1[HIERARCHY_MEMORY] ? "total_cache" : "file");
+}

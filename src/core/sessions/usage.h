@@ -17,3 +17,6 @@ struct usage {
 /* Adds the present run, if there is one, to the `earlier` ones. Safe on the thread pool. */
 struct usage usage_measure(const struct cgroup_layout *cgroups, const char *session_id,
                            bool running, const struct usage *earlier);
+
+/* The part of a running session's memory that is the page cache. Safe on the thread pool. */
+uint64_t usage_cache_bytes(const struct cgroup_layout *cgroups, const char *session_id);

@@ -3,12 +3,14 @@
 #include "../durable.h"
 #include "../sessions/lifecycle.h"
 #include "hutch/base/clock.h"
+#include "hutch/base/log.h"
 #include "hutch/base/memory.h"
 #include "hutch/core/snapshot.h"
 #include "snapshots.h"
 
 #include <errno.h>
 #include <inttypes.h>
+#include <string.h>
 #include <sys/stat.h>
 
 const struct field snapshot_create_fields[] = {
@@ -25,6 +27,7 @@ struct taking {
     uint64_t claimed_bytes;
     char id[ID_SIZE];
     json_t *record;
+    json_t *replaced; /* The record of the one whose name it has taken, or NULL. */
     int rc;
     struct error err;
 };
@@ -33,7 +36,8 @@ static int check_name(const struct session *session, const json_t *request, stru
 {
     const char *name = fields_string(request, "name", NULL);
     struct snapshot_facts holder;
-    if (!name || snapshots_find(session->core, session->tenant, name, &holder, err) < 0)
+    if (!name || snapshots_find(session->core, session->tenant, name, &holder, err) < 0 ||
+        strcmp(holder.id, fields_string(request, "replaces", "")) == 0)
         return 0;
     return error_refuse(err, ERROR_NAME_IN_USE, "snapshot %s already has the name \"%s\"",
                         holder.id, name);
@@ -91,7 +95,17 @@ static void finish(struct taking *taking)
                              failed ? &taking->err : NULL);
     session_release(taking->session);
     json_decref(taking->request);
+    json_decref(taking->replaced);
     free(taking);
+}
+
+/* If the old one cannot be deleted it stays, with no name. */
+static void on_replaced(void *context, json_t *reply, const struct error *err)
+{
+    (void)reply;
+    if (err)
+        log_failure(err);
+    finish(context);
 }
 
 static void on_row_synced(void *context, json_t *reply, const struct error *err)
@@ -109,7 +123,12 @@ static void on_row_synced(void *context, json_t *reply, const struct error *err)
                                 json_object_get(taking->record, "name"), "size_bytes",
                                 json_object_get(taking->record, "size_bytes")));
     }
-    finish(taking);
+    json_auto_t *old = err || !taking->replaced ? NULL : json_pack("[O]", taking->replaced);
+    if (old)
+        snapshots_delete_all(taking->session->core, &taking->actor, old,
+                             (struct json_callback){on_replaced, taking});
+    else
+        finish(taking);
 }
 
 static char *dump_labels(const json_t *request)
@@ -121,6 +140,21 @@ static char *dump_labels(const json_t *request)
         if (!json_is_null(value))
             (void)json_object_set(labels, key, value);
     return json_dumps(labels, JSON_COMPACT);
+}
+
+/* The name is checked, so whichever has it now is the one to be replaced. */
+static int add_row(struct taking *taking, const struct snapshot_row *row, struct error *err)
+{
+    struct core *core = taking->session->core;
+    if (!fields_get(taking->request, "replaces") ||
+        snapshot_get(core, &taking->actor, row->name, &taking->replaced, err) < 0)
+        return store_add_snapshot(core->store, row, err);
+    int rc = store_begin(core->store, err);
+    if (rc == 0)
+        rc = store_unname_snapshot(core->store, fields_string(taking->replaced, "id", ""), err);
+    if (rc == 0)
+        rc = store_add_snapshot(core->store, row, err);
+    return store_end(core->store, rc, err);
 }
 
 /* The name and the quota are checked again, since another snapshot may have come during the copy.
@@ -140,7 +174,7 @@ static int save(struct taking *taking, struct error *err)
     rc = check_name(session, taking->request, err);
     if (rc == 0)
         rc = snapshots_check_quota(session->core, session->tenant, size_bytes, err);
-    return rc < 0 ? rc : store_add_snapshot(session->core->store, &row, err);
+    return rc < 0 ? rc : add_row(taking, &row, err);
 }
 
 static void on_copied(void *context, const struct error *err)

@@ -54,6 +54,7 @@ static struct search *search_new(struct core *core, const struct actor *actor, c
     search->query = (struct snapshot_query){
         .tenant = memory_strdup(strcmp(tenant, "*") == 0 ? NULL : tenant),
         .labels = json_dumps(search->labels, JSON_COMPACT),
+        .session_id = memory_strdup(fields_string(fields, "session", NULL)),
         .after_ms = INT64_MIN,
         .until_ms = INT64_MAX,
         .limit = -1,
@@ -70,6 +71,7 @@ static void search_finish(struct search *search, json_t *reply)
                              failed ? &search->err : NULL);
     free((char *)search->query.tenant);
     free((char *)search->query.labels);
+    free((char *)search->query.session_id);
     free((char *)search->query.after_id);
     json_decref(search->labels);
     json_decref(search->records);
