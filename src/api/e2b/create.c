@@ -136,8 +136,9 @@ static int translate(struct api_call *call, const struct e2b_source *source, jso
     json_t *notes = e2b_make_notes(fields_string(body, "templateID", ""), wants_auto_resume(body),
                                    fields_boolean(asked, "allowPublicTraffic", true));
     json_t *lease = make_lease(body, fields_integer(*request, "lifetime_s", 0), sequel);
-    (void)json_object_update_new(*request, json_pack("{so so ss}", "lease", lease, "notes", notes,
-                                                     "id_variable", "E2B_SANDBOX_ID"));
+    (void)json_object_update_new(*request,
+                                 json_pack("{so so ss sb}", "lease", lease, "notes", notes,
+                                           "id_variable", "E2B_SANDBOX_ID", "sampled", true));
     return rc;
 }
 

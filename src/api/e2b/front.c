@@ -4,13 +4,8 @@
 #include "routes.h"
 
 static const struct api_front *const fronts[] = {
-    &e2b_control_front,
-    &e2b_process_front,
-    &e2b_health_front,
-    &e2b_filesystem_front,
-    &e2b_files_front,
-    &e2b_code_front,
-    &e2b_context_front,
+    &e2b_control_front, &e2b_process_front, &e2b_health_front,  &e2b_filesystem_front,
+    &e2b_files_front,   &e2b_code_front,    &e2b_context_front,
 };
 
 bool e2b_take_request(struct api *api, struct http_request *request)

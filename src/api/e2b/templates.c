@@ -72,7 +72,7 @@ static int find_template(const struct api_call *call, const char *name, struct e
     return rc;
 }
 
-/* The host's admins can read another tenant's snapshot, but not start from it. */
+/* The host's admins find another tenant's snapshot too, but cannot start from it. */
 static int find_snapshot(const struct api_call *call, const char *name, struct e2b_source *source,
                          struct error *err)
 {
