@@ -114,10 +114,15 @@ def test_a_timeout_can_keep_only_the_files(control):
 
 def test_a_sandbox_is_sampled_while_nobody_asks(control):
     sandbox = control.create()
-    made_at = time.time()
-    wait_for(lambda: time.time() > made_at + 3, "a round of sampling")
+
+    def samples():
+        """Asking measures a sandbox that is running, so it is asked while paused."""
+        control.connect(sandbox.id, 201).session.sh("sleep 0.2")
+        sandbox.call("POST", "/pause").ok(204)
+        return sandbox.call("GET", "/metrics").ok()
+
     sandbox.call("POST", "/pause").ok(204)
-    assert len(sandbox.call("GET", "/metrics").ok()) >= 1
+    assert wait_for(samples, "a round of sampling")[0]["memUsed"] > 0
     sandbox.call("GET", "/metrics", start=2, end=1).refusal(400)
 
 

@@ -2,10 +2,10 @@
  * is doing. No caller can name these fields. A front adds them to a request that has been checked.
  *
  * To a create or a fork, which otherwise inherits them:
- *   lease        {term_s, then: "end", "pause" or "stop"}. The term starts once the session is
- * made, and again whenever it resumes, then with LEASE_MIN_RENEWAL_S at least id_variable  The name
- * of a variable that is to hold the session's own id notes        An object that the core only
- * keeps
+ *   lease        {term_s, then: "end", "pause" or "stop"}. The term starts when the session is
+ *                made, and again when it resumes, then with LEASE_MIN_RENEWAL_S at least
+ *   id_variable  The name of a variable that is to hold the session's own id
+ *   notes        An object that the core only keeps
  *
  * To a patch:
  *   lease        Likewise, and either until_ms, or at_least_until_ms, which never shortens it */

@@ -24,6 +24,11 @@ static double cpu_percent(const struct sample *sample, const struct sample *befo
     return share < 1 ? ceil(share * 10000) / 100 : 100;
 }
 
+static json_int_t limit_bytes(const json_t *limits, const char *name)
+{
+    return fields_integer(limits, name, 0) * (json_int_t)MIB;
+}
+
 static json_t *describe(const struct sample *sample, const struct sample *before,
                         const json_t *limits)
 {
@@ -31,10 +36,9 @@ static json_t *describe(const struct sample *sample, const struct sample *before
     return json_pack("{so sI sI sf sI sI sI sI sI}", "timestamp", text_time(sample->at_ms),
                      "timestampUnix", (json_int_t)(sample->at_ms / 1000), "cpuCount", cpu_count,
                      "cpuUsedPct", cpu_percent(sample, before, cpu_count), "memUsed",
-                     (json_int_t)sample->memory_bytes, "memTotal",
-                     (json_int_t)(fields_integer(limits, "memory_mb", 0) * MIB), "memCache",
-                     (json_int_t)sample->cache_bytes, "diskUsed", (json_int_t)sample->disk_bytes,
-                     "diskTotal", (json_int_t)(fields_integer(limits, "disk_mb", 0) * MIB));
+                     (json_int_t)sample->memory_bytes, "memTotal", limit_bytes(limits, "memory_mb"),
+                     "memCache", (json_int_t)sample->cache_bytes, "diskUsed",
+                     (json_int_t)sample->disk_bytes, "diskTotal", limit_bytes(limits, "disk_mb"));
 }
 
 static void get_metrics(struct api_call *call)

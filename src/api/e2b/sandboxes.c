@@ -107,7 +107,8 @@ static void on_renewed(void *context, const struct error *err)
 static json_t *lease_for_connect(const struct api_call *call, const char *field)
 {
     int64_t timeout_s = fields_integer(call->body, "timeout", E2B_DEFAULT_TIMEOUT_S);
-    return json_pack("{s{sI}}", "lease", field, (json_int_t)(clock_wall_ms() + timeout_s * 1000));
+    json_int_t until_ms = clock_wall_ms() + timeout_s * 1000;
+    return json_pack("{s{sI}}", "lease", field, until_ms);
 }
 
 static void on_resumed(void *context, const struct error *err)
