@@ -93,7 +93,7 @@ class Mcp:
     def close(self):
         return self.post(None, method="DELETE")
 
-    def tool(self, name, **arguments):
+    def tool(self, name, /, **arguments):
         return self.result("tools/call", {"name": name, "arguments": arguments})
 
     def sh(self, command, **arguments):

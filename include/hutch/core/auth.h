@@ -54,6 +54,8 @@ int auth_identify(const struct core *core, const char *key, struct actor *actor,
 
 /* The same for a front, once for each request: it counts against the tenant's rate. */
 int auth_admit(struct core *core, const char *key, struct actor *actor, struct error *err);
+/* For each further call that an admitted request holds. */
+int auth_admit_again(struct core *core, const struct actor *actor, struct error *err);
 
 bool auth_operates_host(const struct actor *actor);
 

@@ -3,6 +3,7 @@
 #include "hutch/base/base64.h"
 #include "hutch/base/memory.h"
 #include "hutch/base/utf8.h"
+#include "hutch/core/digest.h"
 #include "hutch/data/text.h"
 
 #include <string.h>
@@ -51,12 +52,28 @@ json_t *mcp_revision_list(void)
     return names;
 }
 
-void mcp_connection_close(struct mcp *mcp, const char *connection)
+static void name_connection(char name[MCP_CONNECTION_SIZE], const struct actor *actor,
+                            const char *connection)
 {
+    auto_free char *whole = memory_format("%s/%s/%s", connection, actor->tenant, actor->id);
+    struct digest digest = digest_of(whole, strlen(whole));
+    id_hex(name, digest.bytes, MCP_CONNECTION_SIZE / 2);
+}
+
+static bool is_closed(const struct api_call *call, const char *connection)
+{
+    char name[MCP_CONNECTION_SIZE];
+    name_connection(name, &call->actor, connection);
+    return map_get(&call->api->mcp->closed, name);
+}
+
+void mcp_connection_close(const struct api_call *call, const char *connection)
+{
+    struct mcp *mcp = call->api->mcp;
     char *slot = mcp->closed_ring[mcp->closed_count++ % MCP_MAX_CLOSED];
     if (slot[0])
         map_remove(&mcp->closed, slot);
-    memcpy(slot, connection, MCP_CONNECTION_SIZE);
+    name_connection(slot, &call->actor, connection);
     map_put(&mcp->closed, slot, slot);
 }
 
@@ -192,7 +209,7 @@ static int read_connection(const struct api_call *call, struct mcp_envelope *env
     if (!id)
         return 0;
     size_t digits = strspn(id, "0123456789abcdef");
-    if (digits != MCP_CONNECTION_SIZE - 1 || id[digits] || map_get(&call->api->mcp->closed, id))
+    if (digits != MCP_CONNECTION_SIZE - 1 || id[digits] || is_closed(call, id))
         return refuse(refusal, 404, MCP_INVALID_REQUEST,
                       "the connection is closed, or its id is not 32 hex digits: initialize again");
     envelope->connection = id;

@@ -26,5 +26,5 @@ int mcp_revision_find(const char *name);
 /* Their names, the newest first. */
 json_t *mcp_revision_list(void);
 
-/* From now on its id gets 404. */
-void mcp_connection_close(struct mcp *mcp, const char *connection);
+/* From now on its id gets 404, from this caller. */
+void mcp_connection_close(const struct api_call *call, const char *connection);

@@ -13,7 +13,8 @@ enum { MCP_MAX_CLOSED = 4096, MCP_CONNECTION_SIZE = 33 };
 struct mcp {
     struct mcp_settings settings;
     struct map callers; /* Those with an open exchange, by tenant and id. */
-    /* The latest connections that clients have closed, as a set and in order. */
+    /* The latest connections that clients have closed, as a set and in order. Each is a digest of
+     * the id and its caller, so that nobody can close another's. */
     struct map closed;
     char closed_ring[MCP_MAX_CLOSED][MCP_CONNECTION_SIZE];
     size_t closed_count;
@@ -41,6 +42,7 @@ struct mcp_exchange {
     const char *host;
     const char *scheme;
     struct list requests; /* Those that wait for their handlers. */
+    size_t dispatched_count;
 
     /* The rest is exchange.c's own. */
     json_t *strings;

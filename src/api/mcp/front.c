@@ -93,7 +93,7 @@ static void close_connection(struct api_call *call)
         return;
     const struct mcp_envelope *envelope = &exchange->envelope;
     if (envelope->connection) {
-        mcp_connection_close(call->api->mcp, envelope->connection);
+        mcp_connection_close(call, envelope->connection);
         mcp_exchange_cancel_connection(exchange);
         home_leave(call->core, &call->actor, &envelope->clues);
         api_reply_empty(take_ptr(&exchange->call));
@@ -110,6 +110,9 @@ static void close_connection(struct api_call *call)
 static const struct api_route routes[] = {
     {"POST", "/mcp", post, mcp_query_fields, NULL, API_ANY_JSON, ACCESS_INFO},
     {"DELETE", "/mcp", close_connection, mcp_query_fields, .access = ACCESS_INFO},
+    /* Other servers are reached with the slash, so people's settings often have it. */
+    {"POST", "/mcp/", post, mcp_query_fields, NULL, API_ANY_JSON, ACCESS_INFO},
+    {"DELETE", "/mcp/", close_connection, mcp_query_fields, .access = ACCESS_INFO},
     {0},
 };
 

@@ -133,18 +133,25 @@ static const struct method methods[] = {
 
 static void dispatch(struct mcp_pending *pending, const char *name)
 {
-    bool is_stateless = pending->request.revision >= MCP_2026_07_28;
+    struct mcp_request *request = &pending->request;
+    struct error err;
+    if (pending->exchange->dispatched_count++ &&
+        auth_admit_again(request->core, &request->actor, &err) < 0) {
+        mcp_refuse(request, &err);
+        return;
+    }
+    bool is_stateless = request->revision >= MCP_2026_07_28;
     for (size_t i = 0; i < COUNT_OF(methods); i++) {
         if (strcmp(name, methods[i].name) != 0 ||
             (methods[i].flags & (is_stateless ? ONLY_STATEFUL : ONLY_STATELESS)))
             continue;
         pending->method = methods[i].name;
         pending->is_cacheable = methods[i].flags & CACHEABLE;
-        methods[i].handle(&pending->request);
+        methods[i].handle(request);
         return;
     }
     auto_free char *message = memory_format("there is no method \"%.200s\" in the revision %s",
-                                            name, mcp_revision_names[pending->request.revision]);
+                                            name, mcp_revision_names[request->revision]);
     mcp_pending_fail(pending, is_stateless ? 404 : 200, MCP_METHOD_NOT_FOUND, message, NULL);
 }
 

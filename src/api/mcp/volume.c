@@ -46,7 +46,8 @@ static void visit_free(struct visit *visit)
 static void fail(struct visit *visit, const struct error *err)
 {
     close_calls(visit);
-    if (visit->typed && (err->code == ERROR_NOT_FOUND || err->code == ERROR_INVALID_ARGUMENT))
+    if (visit->on_page && visit->typed &&
+        (err->code == ERROR_NOT_FOUND || err->code == ERROR_INVALID_ARGUMENT))
         visit->on_page(visit, NULL);
     else
         mcp_resource_refuse(visit->request, err);

@@ -99,5 +99,10 @@ int auth_identify(const struct core *core, const char *key, struct actor *actor,
 int auth_admit(struct core *core, const char *key, struct actor *actor, struct error *err)
 {
     int rc = auth_identify(core, key, actor, err);
-    return rc < 0 ? rc : quota_count_request(core->auth, actor, err);
+    return rc < 0 ? rc : auth_admit_again(core, actor, err);
+}
+
+int auth_admit_again(struct core *core, const struct actor *actor, struct error *err)
+{
+    return quota_count_request(core->auth, actor, err);
 }
