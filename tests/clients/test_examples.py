@@ -50,7 +50,7 @@ def test_an_agent_mends_its_program_and_reads_the_chart(runtimes, api, tmp_path,
     heights = bar_heights(chart)
     assert [round(12 * height / max(heights)) for height in heights] == [7, 12, 3]
     if tools == "mcp":
-        api.call("DELETE", "/v1/sessions/analyst").ok()
+        api.call("DELETE", "/v1/sessions/analyst").ok(204)
     assert sessions(api) == before
 
 
