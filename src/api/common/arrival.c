@@ -175,8 +175,8 @@ static int check_role(struct arrival *arrival)
     struct api_call *call = arrival->call;
     const struct route_match *match = &arrival->match;
     bool in_session = match->session || call->front->find_session;
-    int rc = (in_session ? auth_permit_in_session
-                         : auth_permit)(&call->actor, match->route->access, &arrival->err);
+    int rc = (in_session ? auth_permit_in_session : auth_permit)(&call->actor, match->route->access,
+                                                                 &arrival->err);
     if (rc == 0)
         api_watch_caller(call);
     return rc;
