@@ -110,9 +110,9 @@ static struct MHD_Response *make_response(struct http_request *request)
             on_read, request, NULL);
     struct MHD_Response *response = MHD_create_response_from_callback(
         MHD_SIZE_UNKNOWN, UNSIZED_BLOCK_BYTES, on_read, request, NULL);
-    /* libmicrohttpd 0.9.75 sends the last chunk even for HEAD, where it would be taken for the
-     * start of the next answer. This flag gives no chunks and closes the connection. */
-    if (response && is_head(request))
+    /* libmicrohttpd 0.9.75 sends the last chunk even for HEAD and 304, where it would be taken for
+     * the start of the next answer. This flag gives no chunks and closes the connection. */
+    if (response && (is_head(request) || answer->status == MHD_HTTP_NOT_MODIFIED))
         (void)MHD_set_response_options(response, MHD_RF_HTTP_VERSION_1_0_ONLY, MHD_RO_END);
     return response;
 }

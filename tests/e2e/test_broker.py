@@ -121,6 +121,12 @@ def test_replies_without_a_body_and_bodies_without_a_length(guest, server):
     server.answer = lambda request: (request.send_response(int(request.path[-3:])),
                                      request.end_headers())
     assert guest.sh(f"curl -s -w '%{{http_code}} ' {BROKER}/api/{{204,304,204}}") == "204 304 204 "
+    # curl forgives what follows a 304's head if it all comes at once.
+    raw = guest.sh(r"""exec 3<>/dev/tcp/127.0.0.1/9112
+        printf 'GET /upstream/api/304 HTTP/1.1\r\nHost: x\r\nConnection: close\r\n\r\n' >&3
+        cat <&3""")
+    head, rest = raw.split("\r\n\r\n", 1)
+    assert " 304 " in head and rest == ""
 
 
 def test_only_granted_upstreams_of_the_tenant(lab, server):
