@@ -86,6 +86,8 @@ def test_two_clients_share_a_terminal_and_leaving_ends_nothing(daemon, session):
     shell = Process(session, terminal={})
     descriptors = daemon.descriptors()
     first, second = Attachment(shell), Attachment(shell)
+    # Before a prompt, readline reads the size and writes it back, which would undo a resize.
+    first.expect(b"$ ")
     first.order("resize", rows=33, cols=99)
     first.socket.send_binary(b"stty size; sleep 300\n")
     second.expect(b"33 99")
