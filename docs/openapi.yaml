@@ -2737,6 +2737,7 @@ components:
       description: >-
         The first start writes a key to `admin.key` in the state directory. It is needed on loopback
         and on the unix socket too. Other keys and session tokens are sent in the same way.
+        A browser opens a WebSocket with the subprotocols `hutch` and `hutch.key.KEY` instead.
 
   headers:
     RequestId:

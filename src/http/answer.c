@@ -35,6 +35,14 @@ static bool next_header(const struct http_answer *answer, struct http_parameter 
     return true;
 }
 
+bool http_answer_has_header(const struct http_request *request, const char *name)
+{
+    for (struct http_parameter header = {0}; next_header(&request->answer, &header);)
+        if (strcasecmp(header.name, name) == 0)
+            return true;
+    return false;
+}
+
 void http_remove_header(struct http_request *request, const char *name)
 {
     struct http_answer before = {.headers = buffer_take(&request->answer.headers)};

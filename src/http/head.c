@@ -2,6 +2,7 @@
 
 #include "hutch/base/memory.h"
 #include "hutch/base/number.h"
+#include "subprotocol.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -175,6 +176,7 @@ void http_head_read(struct http_head *head, struct MHD_Connection *mhd, const ch
     (void)MHD_get_connection_values(mhd, MHD_GET_ARGUMENT_KIND, on_parameter, &copier);
     copier.next = head->headers;
     (void)MHD_get_connection_values(mhd, MHD_HEADER_KIND, on_header, &copier);
+    http_subprotocol_extract(head);
     if (!head->defect)
         head->defect = head->bad_escape;
     if (copier.chunked)
@@ -193,5 +195,8 @@ const char *http_head_find(const struct http_head *head, const char *name)
 
 void http_head_free(struct http_head *head)
 {
+    if (head->websocket_key)
+        explicit_bzero(head->websocket_key, strlen(head->websocket_key));
+    free(head->websocket_key);
     free(head->storage);
 }

@@ -12,6 +12,8 @@ struct http_head {
     const char **segments;
     struct http_parameter *query;
     struct http_parameter *headers;
+    char *websocket_key; /* See subprotocol.h, for the next too. */
+    bool offers_own_protocol;
     int64_t body_size; /* -1 if it is chunked. */
     bool expects_continue;
     bool old_version; /* HTTP/1.0 */

@@ -4,6 +4,7 @@
 #include "hutch/base/memory.h"
 #include "hutch/base/number.h"
 #include "request.h"
+#include "subprotocol.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -18,6 +19,7 @@ void http_upgrade_begin(struct http_upgrade *upgrade, const struct http_source *
     upgrade->fd = -1;
     request->answer.upgrade = upgrade;
     http_add_header(request, "Upgrade", "websocket");
+    http_subprotocol_choose(request);
     http_respond_stream(request, MHD_HTTP_SWITCHING_PROTOCOLS, NULL, -1, source, context);
 }
 

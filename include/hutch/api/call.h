@@ -60,7 +60,7 @@ struct api_call {
     void *state;
 };
 
-/* What follows "Bearer" in the Authorization header, or NULL. */
+/* What follows "Bearer" in the Authorization header, or else a WebSocket's key, or NULL. */
 const char *api_bearer_key(const struct api_call *call);
 
 /* The Authorization header to pass to a server in a session, or NULL. */

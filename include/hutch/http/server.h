@@ -51,6 +51,10 @@ const char *http_method(const struct http_request *request);
 /* The first header of that name, or NULL. */
 const char *http_header(const struct http_request *request, const char *name);
 
+/* The key that a browser has put in Sec-WebSocket-Protocol, or NULL. It is in no header any more.
+ */
+const char *http_websocket_key(const struct http_request *request);
+
 /* The path, split at "/" and then decoded: "/v1/a%2Fb" is {"v1", "a/b", NULL} and "/" is {NULL}.
  * An encoded NUL is a defect, here and in the query. */
 const char *const *http_segments(const struct http_request *request);

@@ -23,7 +23,7 @@ const char *api_bearer_key(const struct api_call *call)
     static const char scheme[] = "Bearer ";
     const char *header = http_header(call->http, "Authorization");
     if (!header || strncasecmp(header, scheme, strlen(scheme)) != 0)
-        return NULL;
+        return http_websocket_key(call->http);
     return header + strlen(scheme) + strspn(header + strlen(scheme), " ");
 }
 

@@ -100,8 +100,9 @@ class Handler(BaseHTTPRequestHandler):
         """Greets in the same packet as the handshake, and then sends each byte back."""
         key = self.headers["Sec-WebSocket-Key"] + "258EAFA5-E914-47DA-95CA-C5AB0DC85B11"
         accept = base64.b64encode(hashlib.sha1(key.encode()).digest())
-        self.wfile.write(b"HTTP/1.1 101 X\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n"
-                         b"Sec-WebSocket-Protocol: chat\r\n"
+        offered = "chat" in self.headers.get("Sec-WebSocket-Protocol", "")
+        self.wfile.write(b"HTTP/1.1 101 X\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n" +
+                         b"Sec-WebSocket-Protocol: chat\r\n" * offered +
                          b"Sec-WebSocket-Accept: " + accept + b"\r\n\r\n\x81\x05hello")
         while data := self.rfile.read1(65536):
             self.wfile.write(data)
