@@ -2510,6 +2510,10 @@ paths:
           in: query
           description: For the host's admins, only this tenant's.
           schema: {type: string, minLength: 1, maxLength: 63}
+        - name: last
+          in: query
+          description: Start so many events before the end, counting those that match.
+          schema: {type: integer, minimum: 1, maximum: 1000}
         - name: follow
           in: query
           description: Answer with server-sent events, and go on as new ones happen.

@@ -190,9 +190,11 @@ static int visit_rows(const struct event_store *store, sqlite3_stmt *found,
 /* The plus keeps sqlite from the tenant's index where the session's is narrower. */
 static const char *listing_for(const struct event_query *query)
 {
-#define LISTING(condition)                                                                         \
+#define ORDERED(condition, order)                                                                  \
     "SELECT " COLUMNS " FROM events WHERE id > ?1 AND id <= ?2 AND " condition                     \
-    " AND (?5 IS NULL OR type GLOB ?5) ORDER BY id LIMIT ?6"
+    " AND (?5 IS NULL OR type GLOB ?5) ORDER BY id " order " LIMIT ?6"
+#define LISTING(condition)                                                                         \
+    (query->newest_first ? ORDERED(condition, "DESC") : ORDERED(condition, "ASC"))
     if (query->session_id)
         return LISTING("session = ?4 AND (?3 IS NULL OR +tenant = ?3)");
     return query->tenant ? LISTING("tenant = ?3") : LISTING("true");

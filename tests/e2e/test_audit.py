@@ -148,6 +148,9 @@ def test_a_long_log_is_scanned_followed_and_expired_in_pieces(own_daemon):
     with following(api, since=0) as stream:
         page = api.call("GET", "/v1/events", type="daemon.started").ok()
         assert [event["id"] for event in page["events"]] == [1, 21003]
+        for last, ids in (1, [21003]), (2, [1, 21003]), (3, [1, 21003]):
+            page = api.call("GET", "/v1/events", type="daemon.started", last=last).ok()
+            assert [event["id"] for event in page["events"]] == ids
         assert [next(stream)[0] for _ in range(21003)] == list(range(1, 21004))
     assert verify(daemon)["events"] == 21003
     daemon.config_path.write_text("audit: {keep_days: 0.00000001}\n")

@@ -286,3 +286,20 @@ def test_the_command_lists_and_follows(daemon, api, session, tmp_path):
             assert json.loads(process.stdout.readline())["data"]["path"] == "/workspace/b"
         finally:
             process.send_signal(signal.SIGTERM)
+
+
+def test_last_starts_so_many_matching_events_before_the_end(api, session):
+    for _ in range(4):
+        session.exec("true")
+        api.create()
+    query = {"session": session.id, "type": "exec.*"}
+    ids = [event["id"] for event in events(api, **query)]
+    for more, expected in [({"last": 1}, ids[3:]), ({"last": 3, "limit": 2}, ids[1:]),
+                           ({"last": 9}, ids), ({"last": 3, "since": ids[1]}, ids[2:])]:
+        assert [event["id"] for event in events(api, **query, **more)] == expected
+    with following(api, last=2, **query) as stream:
+        assert [next(stream)[0], next(stream)[0]] == ids[2:]
+        session.exec("true")
+        assert next(stream)[0] > ids[3]
+    with following(api, {"Last-Event-ID": str(ids[0])}, last=1, **query) as stream:
+        assert next(stream)[0] == ids[1]

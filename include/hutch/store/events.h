@@ -63,6 +63,7 @@ struct event_query {
     const char *session_id;
     const char *type; /* May end with "*". */
     int64_t limit;
+    bool newest_first;
 };
 
 int event_store_list(struct event_store *store, const struct event_query *query,

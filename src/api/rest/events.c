@@ -40,7 +40,8 @@ static void begin_stream(struct listing *listing, const json_t *page, struct buf
                                                 ": ping\n\n"};
     struct api_call *call = take_ptr(&listing->call);
     buffer_append_text(text, events.ping);
-    if (!fields_get(call->query, "cursor") && !fields_get(call->query, "since"))
+    if (!fields_get(call->query, "cursor") && !fields_get(call->query, "since") &&
+        !json_array_size(fields_get(page, "events")))
         buffer_printf(text, "id: %s\n\n", fields_string(page, "next_cursor", ""));
     uv_loop_t *loop = call->loop;
     listing->stream = stream_open(loop, api_detach(call), &events, listing);

@@ -37,6 +37,7 @@ const struct field events_query_fields[] = {
     {"session", FIELD_STRING, .min = 1, .max = 128},
     {"type", FIELD_STRING, .min = 1, .max = AUDIT_TYPE_SIZE - 1, .rule = type_rule},
     {"tenant", FIELD_STRING, .min = 1, .max = TENANT_NAME_SIZE - 1},
+    {"last", FIELD_INTEGER, .min = 1, .max = LIST_MAX_ITEMS},
     {"follow", FIELD_BOOLEAN},
     {"limit", FIELD_INTEGER, .min = 1, .max = LIST_MAX_ITEMS},
     {"cursor", FIELD_STRING, .max = 32},
@@ -81,12 +82,15 @@ static int choose_start(const json_t *query, struct filter *filter, struct error
     if (cursor && !parse_id(cursor, &filter->after_id))
         return error_refuse(err, ERROR_INVALID_ARGUMENT,
                             "a cursor or Last-Event-ID must be an event's id");
+    filter->last_count = cursor ? 0 : fields_integer(query, "last", 0);
     if (cursor || (since && parse_id(since, &filter->after_id)))
         filter->start = START_AFTER_ID;
     else if (since && clock_parse(since, &filter->time_ms))
         filter->start = START_AT_TIME;
+    else if (fields_boolean(query, "follow", false) && !filter->last_count)
+        filter->start = START_NOW;
     else
-        filter->start = fields_boolean(query, "follow", false) ? START_NOW : START_AT_TIME;
+        filter->start = START_AT_TIME;
     return 0;
 }
 

@@ -14,6 +14,7 @@ struct filter {
     enum filter_start start;
     int64_t after_id;
     int64_t time_ms;
+    int64_t last_count; /* If not 0, the start moves on so that only so many events follow it. */
 };
 
 int filter_make(struct core *core, const struct actor *actor, const json_t *query,

@@ -20,6 +20,7 @@ struct events_reader {
     char tenant[TENANT_NAME_SIZE]; /* The caller's. */
     struct json_callback callback;
     struct filter filter; /* Its start is the position. */
+    int64_t back_id;      /* While it counts back from the end, the next id to look at. */
     bool follows;
     bool answered;
     size_t limit;
@@ -47,6 +48,38 @@ static bool is_full(const struct events_reader *reader)
     return json_array_size(reader->events) == reader->limit;
 }
 
+static struct event_query query_of(const struct filter *filter)
+{
+    return (struct event_query){.after_id = filter->after_id,
+                                .tenant = or_any(filter->tenant),
+                                .session_id = or_any(filter->session_id),
+                                .type = or_any(filter->type)};
+}
+
+static void on_row_counted(void *context, const struct event_row *row)
+{
+    struct events_reader *reader = context;
+    if (!--reader->filter.last_count)
+        reader->filter.after_id = row->id - 1;
+}
+
+/* Looks for the first of the last events, one slice nearer to the start each time. */
+static void count_back(struct events_reader *reader)
+{
+    struct filter *filter = &reader->filter;
+    struct event_query query = query_of(filter);
+    query.newest_first = true;
+    query.limit = filter->last_count;
+    query.last_id = reader->back_id ? reader->back_id : reader->head.id;
+    reader->back_id = query.last_id - SLICE_IDS;
+    if (reader->back_id > query.after_id)
+        query.after_id = reader->back_id;
+    reader->rc = event_store_list(reader->audit->store, &query,
+                                  (struct event_visitor){on_row_counted, reader}, &reader->err);
+    if (reader->back_id <= filter->after_id)
+        filter->last_count = 0;
+}
+
 static void read_slice(void *context)
 {
     struct events_reader *reader = context;
@@ -58,17 +91,14 @@ static void read_slice(void *context)
         reader->rc = event_store_seek(store, filter->time_ms, reader->head.id, &filter->after_id,
                                       &reader->err);
     filter->start = START_AFTER_ID;
-    if (reader->rc < 0 || filter->after_id >= reader->head.id)
+    if (reader->rc >= 0 && filter->last_count)
+        count_back(reader);
+    if (reader->rc < 0 || filter->last_count || filter->after_id >= reader->head.id)
         return;
     int64_t slice_end = filter->after_id + SLICE_IDS;
-    struct event_query query = {
-        .after_id = filter->after_id,
-        .last_id = slice_end < reader->head.id ? slice_end : reader->head.id,
-        .tenant = or_any(filter->tenant),
-        .session_id = or_any(filter->session_id),
-        .type = or_any(filter->type),
-        .limit = (int64_t)(reader->limit - json_array_size(reader->events)),
-    };
+    struct event_query query = query_of(filter);
+    query.last_id = slice_end < reader->head.id ? slice_end : reader->head.id;
+    query.limit = (int64_t)(reader->limit - json_array_size(reader->events));
     reader->rc =
         event_store_list(store, &query, (struct event_visitor){on_row, reader}, &reader->err);
     if (!is_full(reader))
@@ -100,6 +130,8 @@ static json_t *take_page(struct events_reader *reader)
 
 static bool has_page(const struct events_reader *reader)
 {
+    if (reader->filter.last_count)
+        return false;
     if (reader->follows)
         return !reader->answered || json_array_size(reader->events);
     return is_full(reader) || is_at_end(reader);
