@@ -1391,6 +1391,38 @@ paths:
 
   /v1/sessions/{session}/links:
     parameters: *in-session
+    get:
+      operationId: listLinks
+      x-access: read
+      tags: [ports]
+      summary: List a session's links that have not expired, without their URLs
+      parameters:
+        - $ref: '#/components/parameters/Limit'
+        - {<<: *cursor, schema: {type: string, maxLength: 32}}
+      responses:
+        '200':
+          description: One page, in the order of `id`.
+          headers: *headers
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [links, next_cursor]
+                properties:
+                  links:
+                    type: array
+                    items:
+                      type: object
+                      additionalProperties: false
+                      required: [id, port, path, expires_at]
+                      properties:
+                        id: {type: string}
+                        port: {type: [integer, 'null']}
+                        path: {type: [string, 'null']}
+                        expires_at: {type: string, format: date-time}
+                  next_cursor: {$ref: '#/components/schemas/NextCursor'}
+        default: *error
     post:
       operationId: createLink
       x-access: manage

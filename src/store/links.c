@@ -42,21 +42,37 @@ int store_count_links(struct store *store, const char *session_id, int64_t now_m
     return sqlite3_column_int(statement, 0);
 }
 
+/* Takes the statement. */
+static int visit_rows(struct store *store, sqlite3_stmt *statement, struct link_visitor visitor,
+                      struct error *err)
+{
+    auto_finalize sqlite3_stmt *found = statement;
+    int rc = found ? sqlite3_step(found) : SQLITE_ERROR;
+    for (; rc == SQLITE_ROW; rc = sqlite3_step(found))
+        visitor.visit(visitor.context,
+                      &(struct link_row){
+                          database_text(found, 0), database_text(found, 1), database_text(found, 2),
+                          database_text(found, 3), database_text(found, 4), database_text(found, 5),
+                          sqlite3_column_int64(found, 6), sqlite3_column_int64(found, 7)});
+    return rc == SQLITE_DONE ? 0 : database_fail(store->loop_db, "find a link", err);
+}
+
 int store_find_link(struct store *store, const char *digest, int64_t now_ms,
                     struct link_visitor visitor, struct error *err)
 {
-    auto_finalize sqlite3_stmt *found = database_prepare(
-        store->loop_db, "SELECT " COLUMNS " FROM links WHERE digest = ?2 AND expires_at_ms > ?1",
-        "nt", now_ms, digest);
-    int rc = found ? sqlite3_step(found) : SQLITE_ERROR;
-    if (rc != SQLITE_ROW)
-        return rc == SQLITE_DONE ? 0 : database_fail(store->loop_db, "find a link", err);
-    visitor.visit(visitor.context,
-                  &(struct link_row){
-                      database_text(found, 0), database_text(found, 1), database_text(found, 2),
-                      database_text(found, 3), database_text(found, 4), database_text(found, 5),
-                      sqlite3_column_int64(found, 6), sqlite3_column_int64(found, 7)});
-    return 0;
+    static const char sql[] =
+        "SELECT " COLUMNS " FROM links WHERE digest = ?2 AND expires_at_ms > ?1";
+    return visit_rows(store, database_prepare(store->loop_db, sql, "nt", now_ms, digest), visitor,
+                      err);
+}
+
+int store_list_links(struct store *store, const char *session_id, int64_t now_ms,
+                     struct link_visitor visitor, struct error *err)
+{
+    static const char sql[] =
+        "SELECT " COLUMNS " FROM links WHERE session_id = ?2 AND expires_at_ms > ?1";
+    return visit_rows(store, database_prepare(store->loop_db, sql, "nt", now_ms, session_id),
+                      visitor, err);
 }
 
 int store_delete_link(struct store *store, const char *tenant, const char *id, int64_t now_ms,

@@ -224,3 +224,20 @@ def test_the_limits_on_links_and_on_files_under_way(api, session):
     session.call("POST", "/links", {"port": 1}).error(429, "quota_exceeded")
     api.call("DELETE", link.route).ok(204)
     Link(session, port=1)
+
+
+def test_a_sessions_links_are_listed_without_their_secrets(api, session):
+    Link(api.create(), port=1)
+    made = [Link(session, port=PORT), Link(session, path="."), Link(session, port=2)]
+    api.call("DELETE", made.pop().route).ok(204)
+    session.call("POST", "/stop").ok()
+    expected = sorted(
+        ({"id": link.record["id"], "expires_at": link.record["expires_at"], **target}
+         for link, target in zip(made, [{"port": PORT, "path": None},
+                                        {"port": None, "path": "/workspace"}])),
+        key=lambda link: link["id"])
+    assert session.call("GET", "/links").ok() == {"links": expected, "next_cursor": None}
+    first = session.call("GET", "/links", limit=1).ok()
+    rest = session.call("GET", "/links", cursor=first["next_cursor"]).ok()
+    assert (first["links"], rest["links"]) == (expected[:1], expected[1:])
+    assert session.call("GET", "").ok()["state"] == "stopped"

@@ -161,6 +161,7 @@ def test_every_operation_succeeds_in_every_documented_way(own_daemon, monkeypatc
     start_server(harness.Session(daemon.api, names["session"]))
     names.update(port=PORT, path="a/b", link=call("POST", one + "/links").json["id"])
     call("GET", one + "/ports/{port}/{path}")
+    call("GET", one + "/links")
     call("DELETE", "/v1/links/{link}")
     names["snapshot"] = call("POST", one + "/snapshots").json["id"]
     for path in ["/pause", "/reset", "/fork"]:

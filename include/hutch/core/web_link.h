@@ -20,6 +20,11 @@ extern const struct field web_link_path_fields[]; /* For a volume, which has no 
 int web_link_create(struct session *session, const struct actor *actor, const json_t *request,
                     struct json_callback callback, struct error *err);
 
+extern const struct field web_link_list_fields[];
+
+/* A page of the session's links, without their secrets, which are not kept. */
+int web_link_list(struct session *session, const json_t *query, json_t **reply, struct error *err);
+
 /* Cuts its visits, and calls back with no reply once a power cut could not bring it back. */
 int web_link_delete(struct core *core, const struct actor *actor, const char *id,
                     struct json_callback callback, struct error *err);

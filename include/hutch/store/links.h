@@ -24,11 +24,13 @@ struct link_visitor {
 int store_add_link(struct store *store, const struct link_row *row, int64_t now_ms,
                    struct error *err);
 
-/* These three see only links that have not expired. */
+/* These four see only links that have not expired. */
 int store_count_links(struct store *store, const char *session_id, int64_t now_ms,
                       struct error *err);
 int store_find_link(struct store *store, const char *digest, int64_t now_ms,
                     struct link_visitor visitor, struct error *err);
+int store_list_links(struct store *store, const char *session_id, int64_t now_ms,
+                     struct link_visitor visitor, struct error *err);
 /* Returns how many it deleted: 0 or 1. */
 int store_delete_link(struct store *store, const char *tenant, const char *id, int64_t now_ms,
                       struct error *err);

@@ -76,6 +76,16 @@ void rest_make_link(struct api_call *call)
         api_reply_error(call, &err);
 }
 
+static void list_links(struct api_call *call)
+{
+    json_t *reply = NULL;
+    struct error err;
+    if (web_link_list(call->session, call->query, &reply, &err) < 0)
+        api_reply_error(call, &err);
+    else
+        api_reply(call, 200, reply);
+}
+
 static void delete_link(struct api_call *call)
 {
     struct error err;
@@ -90,6 +100,8 @@ const struct api_route rest_port_routes[] = {
      .access = ACCESS_WORK},
     {"POST", "/v1/sessions/{session}/links", rest_make_link, NULL, web_link_fields,
      .access = ACCESS_MANAGE},
+    {"GET", "/v1/sessions/{session}/links", list_links, web_link_list_fields,
+     .access = ACCESS_READ},
     {"DELETE", "/v1/links/{link}", delete_link, .access = ACCESS_MANAGE},
     {0},
 };

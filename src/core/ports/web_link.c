@@ -1,6 +1,7 @@
 #include "hutch/core/web_link.h"
 
 #include "../durable.h"
+#include "../pages.h"
 #include "../sessions/lifecycle.h"
 #include "../volumes/volumes.h"
 #include "hutch/base/clock.h"
@@ -158,6 +159,38 @@ int web_link_create(struct session *session, const struct actor *actor, const js
     else
         session_hold(session);
     return rc;
+}
+
+const struct field web_link_list_fields[] = {
+    {"limit", FIELD_INTEGER, .min = 1, .max = LIST_MAX_ITEMS},
+    {"cursor", FIELD_STRING, .max = 32},
+    {0},
+};
+
+static void on_row_listed(void *by_id, const struct link_row *row)
+{
+    (void)json_object_set_new(by_id, row->id,
+                              json_pack("{ss so so so}", "id", row->id, "port",
+                                        row->port ? json_integer(row->port) : json_null(), "path",
+                                        row->port ? json_null() : text_string(row->path),
+                                        "expires_at", text_time(row->expires_at_ms)));
+}
+
+int web_link_list(struct session *session, const json_t *query, json_t **reply, struct error *err)
+{
+    json_auto_t *by_id = json_object();
+    int rc = store_list_links(session->core->store, session->id, clock_wall_ms(),
+                              (struct link_visitor){on_row_listed, by_id}, err);
+    if (rc < 0)
+        return rc;
+    json_t *cursor = NULL;
+    json_auto_t *ids = pages_of_keys(by_id, query, &cursor);
+    json_t *links = json_array();
+    for (size_t i = 0; i < json_array_size(ids); i++)
+        (void)json_array_append(links,
+                                json_object_get(by_id, json_string_value(json_array_get(ids, i))));
+    *reply = json_pack("{so so}", "links", links, "next_cursor", cursor);
+    return 0;
 }
 
 struct open_visit {
