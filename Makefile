@@ -92,6 +92,8 @@ $(call objects,src/guest/drivers): $(wildcard src/guest/drivers/*/*.*)
 
 $(BUILD)/obj/src/core/tools/harness.o: $(wildcard src/guest/tools/*/*.*)
 
+$(BUILD)/obj/src/core/desktop/action.o: src/guest/desktop/act.py
+
 $(BUILD)/hutch-init: $(call objects,src/guest src/guest/init src/guest/drivers) $(COMMON)
 	$(call link,$(GUEST_LDFLAGS))
 

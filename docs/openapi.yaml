@@ -1356,6 +1356,109 @@ paths:
                   next_cursor: {$ref: '#/components/schemas/NextCursor'}
         default: *error
 
+  /v1/sessions/{session}/desktop:
+    parameters: *in-session
+    post:
+      operationId: useDesktop
+      x-access: inspect
+      tags: [desktop]
+      summary: Take a screenshot, or use the mouse or the keyboard
+      description: >-
+        A viewer may only take screenshots. A session without a desktop gets 501, and one whose
+        screen does not answer 502. A field that the action does not take gets 400. Hanging up does
+        not cut an action short.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [action]
+              properties:
+                action:
+                  type: string
+                  enum: [screenshot, click, double_click, move, drag, scroll, type, key]
+                x: &pixel
+                  type: integer
+                  minimum: 0
+                  maximum: 32767
+                  description: >-
+                    Pixels from the left. `move` and `drag` need it. Without it, a click or a scroll
+                    is where the pointer is.
+                y: {<<: *pixel, description: Pixels from the top. It goes with `x`.}
+                to_x: {<<: *pixel, description: Where a `drag` ends.}
+                to_y: {<<: *pixel, description: Where a `drag` ends.}
+                button: {type: string, enum: [left, middle, right], default: left}
+                modifiers:
+                  type: array
+                  maxItems: 4
+                  description: Held during a click, drag, scroll or key.
+                  items: {type: string, enum: [ctrl, shift, alt, super]}
+                direction: {type: string, enum: [up, down, left, right], description: For `scroll`.}
+                count:
+                  type: integer
+                  minimum: 1
+                  maximum: 100
+                  description: Clicks or presses of a key (1), or notches of the wheel (3).
+                text: {type: string, maxLength: 10000, description: For `type`. Any Unicode.}
+                key:
+                  type: string
+                  minLength: 1
+                  maxLength: 100
+                  description: For `key`, like `Enter` or `ctrl+shift+t`.
+                screenshot:
+                  type: boolean
+                  default: false
+                  description: Also take one afterwards, once the screen is still.
+            example: {action: click, x: 640, y: 400}
+      responses:
+        '200':
+          description: The screen after the action.
+          headers: *headers
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [width, height, pointer]
+                properties:
+                  width: {type: integer}
+                  height: {type: integer}
+                  pointer:
+                    type: object
+                    additionalProperties: false
+                    required: [x, y]
+                    properties:
+                      x: {type: integer}
+                      y: {type: integer}
+                  png: {type: string, description: 'The screenshot in base64, if one was asked for.'}
+        default: *error
+
+  /v1/sessions/{session}/cdp:
+    parameters: *in-session
+    get:
+      operationId: connectToBrowser
+      x-access: work
+      tags: [desktop]
+      summary: Drive the desktop's Chromium, over a WebSocket
+      description: It speaks the DevTools protocol of the whole browser, as `connectOverCDP` expects.
+      responses:
+        '101': {description: The connection is a WebSocket now., headers: *headers}
+        default: *error
+
+  /v1/sessions/{session}/vnc:
+    parameters: *in-session
+    get:
+      operationId: connectToScreen
+      x-access: inspect
+      tags: [desktop]
+      summary: Watch and use the desktop, over a WebSocket
+      description: Binary frames carry RFB, as noVNC expects. A viewer's input is dropped.
+      responses:
+        '101': {description: The connection is a WebSocket now., headers: *headers}
+        default: *error
+
   /v1/sessions/{session}/ports/{port}/{path}:
     parameters:
       - $ref: '#/components/parameters/Session'
@@ -3174,6 +3277,10 @@ components:
         description: {type: string, maxLength: 1024}
         grace_ms: {type: integer, minimum: 0, maximum: 60000, default: 5000}
         allow_root: {type: boolean, default: true, description: Whether calls may act as uid 0.}
+        desktop:
+          type: boolean
+          default: false
+          description: Whether its services run an X display, VNC on port 5900 and Chromium on 9222.
         max:
           type: object
           description: The most that a request may ask for, unless it is from one of the host's admins.
@@ -3407,7 +3514,7 @@ components:
       additionalProperties: false
       required: [id, name, tenant, template, image, image_digest, labels, env, user, workdir, limits,
                  skill_digests, idle_timeout_s, on_idle, lifetime_s, keep_stopped_s, network, skills, credentials,
-                 volume, snapshot, pooled, state, state_reason, created_at, last_active_at,
+                 volume, snapshot, desktop, pooled, state, state_reason, created_at, last_active_at,
                  state_changed_at, usage]
       properties:
         id: {type: string}
@@ -3434,6 +3541,7 @@ components:
         credentials: {type: array, items: {type: string}}
         volume: {type: [string, 'null']}
         snapshot: {type: [string, 'null']}
+        desktop: {type: boolean, description: Whether its template gave it a desktop.}
         pooled: {type: boolean, description: Whether it was made ahead of the request.}
         state: {$ref: '#/components/schemas/State'}
         state_reason:

@@ -46,6 +46,8 @@ extern const struct builtin_tool tool_bash, tool_execute_code, tool_view, tool_c
     tool_str_replace, tool_apply_patch, tool_terminal, tool_load_skill, tool_share,
     tool_create_session, tool_destroy_session, tool_publish_tool;
 
+extern const struct builtin_tool tool_computer;
+
 /* Ends with NULL. */
 extern const struct builtin_tool *const tool_table[];
 

@@ -24,6 +24,7 @@ extern const struct api_route rest_command_routes[];
 extern const struct api_route rest_process_routes[];
 extern const struct api_route rest_file_routes[];
 extern const struct api_route rest_port_routes[];
+extern const struct api_route rest_desktop_routes[];
 extern const struct api_route rest_tenant_routes[];
 extern const struct api_route rest_event_routes[];
 

@@ -187,6 +187,7 @@ static struct session_spec change_template(const struct session *parent, const j
     const struct session_spec *defaults = &parent->core->defaults;
     struct session_spec base = parent->spec;
     base.mounts = base.services = NULL;
+    base.has_desktop = false;
     base.max = defaults->max;
     base.allow_root = defaults->allow_root;
     auto_spec struct session_spec laid = spec_make(&base, template);

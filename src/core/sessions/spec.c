@@ -93,6 +93,7 @@ struct session_spec spec_make(const struct session_spec *base, const json_t *req
         .keep_stopped_s = get_u32(request, "keep_stopped_s", base->keep_stopped_s),
         .grace_ms = get_u32(request, "grace_ms", base->grace_ms),
         .allow_root = fields_boolean(request, "allow_root", base->allow_root),
+        .has_desktop = fields_boolean(request, "desktop", base->has_desktop),
         .sampled = fields_boolean(request, "sampled", base->sampled),
     };
 }
@@ -203,14 +204,15 @@ static json_t *or_empty(json_t *array)
 static json_t *describe_shared(const struct session_spec *spec)
 {
     return json_pack(
-        "{ss? ss? ss ss sO ss ss so si ss si si so s{so} so ss? so}", "name", spec->name,
+        "{ss? ss? ss ss sO ss ss so si ss si si so s{so} so ss? so sb}", "name", spec->name,
         "snapshot", spec->snapshot, "template", spec->template, "image", spec->image, "labels",
         spec->labels, "user", spec->user, "workdir", spec->workdir, "limits",
         spec_describe_limits(&spec->limits), "idle_timeout_s", (int)spec->idle_timeout_s, "on_idle",
         spec_on_idle_names[spec->on_idle], "lifetime_s", (int)spec->lifetime_s, "keep_stopped_s",
         (int)spec->keep_stopped_s, "skills", or_empty(spec->skills), "network", "allow",
         or_empty(spec->allow), "credentials", or_empty(spec->credentials), "volume", spec->volume,
-        "skill_digests", spec->skill_digests ? json_incref(spec->skill_digests) : json_object());
+        "skill_digests", spec->skill_digests ? json_incref(spec->skill_digests) : json_object(),
+        "desktop", spec->has_desktop);
 }
 
 json_t *spec_describe(const struct session_spec *spec)

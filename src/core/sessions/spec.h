@@ -38,6 +38,7 @@ struct session_spec {
     uint32_t keep_stopped_s;
     uint32_t grace_ms;
     bool allow_root;
+    bool has_desktop;
     bool sampled;
     bool has_draft;
     bool serves_volume; /* It is a volume's helper. */

@@ -115,6 +115,15 @@ static void write_network(const struct session *session, struct buffer *out)
     buffer_append_text(out, " Servers that you start can be reached on localhost.\n");
 }
 
+static void write_desktop(const struct session *session, struct buffer *out)
+{
+    if (session->spec.has_desktop)
+        buffer_append_text(
+            out, "- There is a desktop, on which Chromium is already open. A person may watch and "
+                 "use it too, so work in that browser and start no other. Its DevTools protocol is "
+                 "on localhost:9222, and its network is the sandbox's.\n");
+}
+
 static void write_skills(const struct session *session, struct buffer *out)
 {
     if (!json_object_size(session->spec.skill_digests))
@@ -142,8 +151,8 @@ static void write_skills(const struct session *session, struct buffer *out)
 void prompt_write(const struct session *session, struct buffer *out)
 {
     static void (*const sections[])(const struct session *session, struct buffer *out) = {
-        write_identity, write_mounts,           write_volume, write_limits,
-        write_network,  upstreams_write_prompt, write_skills};
+        write_identity, write_mounts,           write_volume,  write_limits,
+        write_network,  upstreams_write_prompt, write_desktop, write_skills};
     for (size_t i = 0; i < COUNT_OF(sections); i++)
         sections[i](session, out);
 }

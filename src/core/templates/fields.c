@@ -51,6 +51,7 @@ const struct field template_fields[] = {
     {"", FIELD_INCLUDE, .members = spec_template_fields},
     {"mounts", FIELD_ARRAY, .max = VIEW_MAX_MOUNTS, .item = &mount},
     {"", FIELD_INCLUDE, .members = definition_fields},
+    {"desktop", FIELD_BOOLEAN},
     {0},
 };
 

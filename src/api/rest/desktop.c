@@ -1,0 +1,44 @@
+#include "hutch/core/desktop.h"
+#include "hutch/net/desktop_sockets.h"
+#include "routes.h"
+
+static void act(struct api_call *call)
+{
+    struct error err;
+    if (desktop_act(call->session, &call->actor, call->body,
+                    (struct json_callback){api_on_json, call}, &err) < 0)
+        api_reply_error(call, &err);
+}
+
+static void on_socket_end(void *context, const struct error *err)
+{
+    if (err)
+        api_reply_error(context, err);
+    else
+        (void)api_detach(context);
+}
+
+static void open_socket(struct api_call *call, desktop_socket_fn *start)
+{
+    struct error err;
+    if (start(call->http, call->session, &call->actor, on_socket_end, call, &err) < 0)
+        api_reply_error(call, &err);
+}
+
+static void open_browser(struct api_call *call)
+{
+    open_socket(call, cdp_start);
+}
+
+static void open_screen(struct api_call *call)
+{
+    open_socket(call, vnc_start);
+}
+
+const struct api_route rest_desktop_routes[] = {
+    {"POST", "/v1/sessions/{session}/desktop", act, NULL, desktop_action_fields,
+     .access = ACCESS_INSPECT},
+    {"GET", "/v1/sessions/{session}/cdp", open_browser, .access = ACCESS_WORK},
+    {"GET", "/v1/sessions/{session}/vnc", open_screen, .access = ACCESS_INSPECT},
+    {0},
+};
