@@ -67,6 +67,7 @@ tags:
       call has the rights of `user`. No call changes a protected path, such as `.bashrc`, `.ssh/*`
       or `.git/hooks/*`, without `allow_protected`.
   - {name: ports, description: 'Servers in a session, and links for a browser.'}
+  - {name: desktop, description: 'A screen and a browser, shared by an agent and a person.'}
   - name: volumes
     description: >-
       Disks for a user's files, which outlive sessions. In the file calls, a path starts at the
@@ -1360,13 +1361,12 @@ paths:
     parameters: *in-session
     post:
       operationId: useDesktop
-      x-access: inspect
+      x-access: work
       tags: [desktop]
       summary: Take a screenshot, or use the mouse or the keyboard
       description: >-
-        A viewer may only take screenshots. A session without a desktop gets 501, and one whose
-        screen does not answer 502. A field that the action does not take gets 400. Hanging up does
-        not cut an action short.
+        A session without a desktop gets 501, and one whose screen does not answer 502. A field that
+        the action does not take gets 400. Hanging up does not cut an action short.
       requestBody:
         required: true
         content:

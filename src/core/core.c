@@ -191,9 +191,9 @@ int core_check_ready(struct core *core, struct error *err)
 json_t *core_info(struct core *core)
 {
     static const char *const features[] = {
-        "sessions", "exec",  "run",     "files",       "processes", "code",   "snapshots",
-        "ports",    "links", "broker",  "templates",   "images",    "skills", "services",
-        "render",   "tools", "network", "credentials", "volumes",
+        "sessions", "exec",  "run",     "files",       "processes", "code",    "snapshots",
+        "ports",    "links", "broker",  "templates",   "images",    "skills",  "services",
+        "render",   "tools", "network", "credentials", "volumes",   "desktop",
     };
     const bool *v1 = core->cgroups.v1;
     bool hybrid = v1[HIERARCHY_MEMORY] || v1[HIERARCHY_PIDS] || v1[HIERARCHY_CPU];

@@ -85,7 +85,7 @@ static void pass(struct cdp *cdp)
     }
     (void)uv_timer_stop(&cdp->deadline);
     port_close(take_ptr(&cdp->connection));
-    struct proxy_route route = {DESKTOP_CDP_PORT, PROXY_IN_API, cdp->path, http_path(cdp->request)};
+    struct proxy_route route = {DESKTOP_CDP_PORT, PROXY_IN_API, cdp->path, ""};
     struct error err;
     if (proxy_start(cdp->request, cdp->session, &cdp->actor, &route, finish, cdp, &err) < 0)
         finish(cdp, &err);

@@ -20,7 +20,6 @@ bool desktop_may_control(const struct actor *actor);
 void desktop_note_connection(struct session *session, const struct actor *actor,
                              const char *protocol);
 
-/* For a checked request, and an actor who may inspect the session. It cannot be cancelled, since a
- * key or a button might stay down. */
+/* For a checked request. It cannot be cancelled, since a key or a button might stay down. */
 int desktop_act(struct session *session, const struct actor *actor, const json_t *request,
                 struct json_callback callback, struct error *err);

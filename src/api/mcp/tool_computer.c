@@ -63,7 +63,7 @@ const struct builtin_tool tool_computer = {
     "ctrl+l and type an address and a newline to go to it. A person may be using the same screen. "
     "Take a screenshot before you act, and click a field before you type in it.",
     arguments,
-    ACCESS_INSPECT,
+    ACCESS_WORK,
     TOOL_REACHES_OUT,
     start,
     .fit = fit,

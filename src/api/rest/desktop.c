@@ -37,7 +37,7 @@ static void open_screen(struct api_call *call)
 
 const struct api_route rest_desktop_routes[] = {
     {"POST", "/v1/sessions/{session}/desktop", act, NULL, desktop_action_fields,
-     .access = ACCESS_INSPECT},
+     .access = ACCESS_WORK},
     {"GET", "/v1/sessions/{session}/cdp", open_browser, .access = ACCESS_WORK},
     {"GET", "/v1/sessions/{session}/vnc", open_screen, .access = ACCESS_INSPECT},
     {0},

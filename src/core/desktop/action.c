@@ -169,9 +169,8 @@ int desktop_act(struct session *session, const struct actor *actor, const json_t
     static const struct command_events events = {.on_result = on_result};
     int index = fields_choice(request, "action", action_names, 0);
     bool only_looks = index == 0;
-    int rc = only_looks ? 0 : auth_permit_in_session(actor, ACCESS_WORK, err);
-    if (rc < 0 || (rc = desktop_check(session, err)) < 0 ||
-        (rc = check_shape(request, index, err)) < 0)
+    int rc = desktop_check(session, err);
+    if (rc < 0 || (rc = check_shape(request, index, err)) < 0)
         return rc;
     auto_free struct desktop_action *action = memory_alloc(sizeof(*action));
     *action = (struct desktop_action){session, *actor, action_names[index],
