@@ -106,7 +106,7 @@ $(BUILD)/embed/%: $(BUILD)/%
 
 $(BUILD)/obj/src/daemon/embedded.o: ALL_CFLAGS += -Wa,-I$(BUILD)/embed
 $(BUILD)/obj/src/daemon/embedded.o: $(BUILD)/embed/hutch-init $(BUILD)/embed/hutch-worker \
-	docs/openapi.yaml
+	$(BUILD)/embed/console.pack docs/openapi.yaml
 
 $(BUILD)/hutchd: $(call objects,src/daemon) $(DAEMON) $(COMMON)
 	$(call link,-pie $(DAEMON_LIBS))
@@ -191,7 +191,7 @@ test-inputs:
 test-sanitized:
 	@$(MAKE) --no-print-directory BUILD=$(BUILD)/sanitized SANITIZE=1 TEST_JOBS=0 test
 
-include config/install.mk
+include config/console/rules.mk config/install.mk
 -include tests/vm/rules.mk tests/bench/rules.mk
 
 # Style
@@ -215,9 +215,10 @@ $(LINTERS)/installed: config/lint/package.json config/lint/package-lock.json
 	npm ci --prefix $(@D) --ignore-scripts --no-audit --no-fund --silent
 	@touch $@
 
-lint-javascript: $(LINTERS)/installed
+lint-javascript: $(LINTERS)/installed $(BUILD)/console/installed
 	NODE_PATH=$(LINTERS)/node_modules $(LINTERS)/node_modules/.bin/eslint -c config/lint/eslint.cjs .
 	$(LINTERS)/node_modules/.bin/tsc -p config/lint --typeRoots $(LINTERS)/node_modules/@types
+	$(LINTERS)/node_modules/.bin/tsc -p config/console --baseUrl $(BUILD)/console/node_modules
 
 format:
 	clang-format -i $(C_FILES)

@@ -9,7 +9,7 @@ VERSION := $(shell sed -n 's/^.define HUTCH_VERSION "\(.*\)"/\1/p' include/hutch
 DEB := $(BUILD)/hutch_$(VERSION)_$(shell dpkg --print-architecture 2>/dev/null).deb
 SHARE := $(BUILD)/share
 MANUALS := $(addprefix $(SHARE)/,hutch.1 hutch.yaml.5 hutchd.8)
-INSTALLED := $(BUILD)/hutchd $(BUILD)/hutch $(DATA)/.copied \
+INSTALLED := $(BUILD)/hutchd $(BUILD)/hutch $(DATA)/.copied $(BUILD)/console/licenses.txt \
 	$(MANUALS) $(SHARE)/hutch.bash $(SHARE)/hutch.zsh
 INSTALL_FILES = BUILD='$(BUILD)' VERSION=$(VERSION) DESTDIR='$(DESTDIR)' PREFIX='$(PREFIX)' \
 	SYSCONFDIR='$(SYSCONFDIR)' config/install-files

@@ -2556,6 +2556,56 @@ paths:
                   created_at: {$ref: '#/components/schemas/Time'}
         default: *error
 
+  /:
+    get:
+      operationId: getConsole
+      x-access: public
+      tags: [operating]
+      summary: The console, a page for people
+      description: The page asks for a key, and then uses this API. Any `Origin` may fetch it.
+      security: []
+      responses:
+        '200':
+          description: The page.
+          headers: &console-headers
+            <<: *headers
+            ETag: {required: true, description: For `If-None-Match`., schema: {type: string}}
+            Content-Security-Policy:
+              required: true
+              description: It allows no inline script or style, and no other host but a link's frame.
+              schema: {type: string}
+          content:
+            text/html: {}
+        '304': &console-unchanged {description: It has not changed., headers: *console-headers}
+        default: *error
+
+  /console/{path}:
+    parameters:
+      - name: path
+        in: path
+        required: true
+        description: A file's name, which may hold slashes. With none it is the page.
+        schema: {type: string}
+    get:
+      operationId: getConsoleFile
+      x-access: public
+      tags: [operating]
+      summary: One of the console's files
+      description: Their names may change in any release.
+      security: []
+      responses:
+        '200':
+          description: The file.
+          headers: *console-headers
+          content:
+            text/html: {}
+            text/javascript: {}
+            text/css: {}
+            text/plain: {}
+            image/svg+xml: {}
+        '304': *console-unchanged
+        default: *error
+
   /healthz:
     get:
       operationId: checkHealth
@@ -2592,7 +2642,7 @@ paths:
       operationId: getInfo
       x-access: info
       tags: [operating]
-      summary: The daemon's version, features, limits and capacity
+      summary: The daemon's version, features, limits and capacity, and who is calling
       responses:
         '200':
           description: The figures at this moment.
@@ -4129,8 +4179,18 @@ components:
     Info:
       type: object
       additionalProperties: false
-      required: [version, node, cgroups, features, limits, capacity, draining]
+      required: [version, node, cgroups, features, limits, capacity, draining, caller]
       properties:
+        caller:
+          type: object
+          description: Whom the request's key or token stands for.
+          additionalProperties: false
+          required: [id, tenant, role, session]
+          properties:
+            id: {type: string, description: The `actor` of its events.}
+            tenant: {type: string}
+            role: {type: string, enum: [viewer, agent, admin]}
+            session: {type: [string, 'null'], description: The one that a token is good for.}
         draining: {type: boolean, description: Whether it refuses new sessions on request.}
         version: {type: string}
         node: {type: string, description: The host's name.}

@@ -3,6 +3,9 @@
 const js = require('@eslint/js');
 const globals = require('globals');
 
+const MARKUP_SINKS = ['innerHTML', 'outerHTML', 'insertAdjacentHTML', 'setHTMLUnsafe', 'srcdoc',
+    'createContextualFragment'];
+
 module.exports = [
     { ignores: ['build/'] },
     js.configs.recommended,
@@ -19,6 +22,14 @@ module.exports = [
     {
         files: ['src/guest/**/*.js'],
         languageOptions: { sourceType: 'commonjs', ecmaVersion: 2022 },
+    },
+    {
+        files: ['src/console/**/*.js'],
+        languageOptions: { globals: globals.browser },
+        rules: {
+            'no-restricted-properties': ['error', ...MARKUP_SINKS.map((property) => (
+                { property, message: 'Build nodes with h(), so that text stays text.' }))],
+        },
     },
     { files: ['docs/**'], languageOptions: { globals: globals.node } },
     { files: ['tests/**'], languageOptions: { globals: { ...globals.node, ...globals.browser } } },

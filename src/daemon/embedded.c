@@ -12,4 +12,5 @@
 
 EMBED(embedded_init, "hutch-init")
 EMBED(embedded_worker, "hutch-worker")
+EMBED(embedded_console, "console.pack")
 EMBED(embedded_openapi, "docs/openapi.yaml")

@@ -10,4 +10,5 @@ struct embedded {
 
 struct embedded embedded_init(void);
 struct embedded embedded_worker(void);
+struct embedded embedded_console(void);
 struct embedded embedded_openapi(void);

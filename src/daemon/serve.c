@@ -240,6 +240,7 @@ static int open_daemon(struct daemon *daemon, const struct serve_options *option
     daemon->config = config_load(config_fd);
     daemon->api = (struct api){&daemon->loop, .on_shutdown = close_handles, .context = daemon};
     daemon->api.on_reload = start_reload;
+    daemon->api.console = embedded_console().data;
     daemon->api.port = (unsigned)strtoul(strrchr(options->address, ':') + 1, NULL, 10);
     apply_config(daemon, daemon->config);
     struct core_options core = {

@@ -35,7 +35,7 @@ OWNED = {
         "PUT", "/v1/volumes/victims-volume", {"size_mb": 16}).ok()["name"],
 }
 # Those that name something which all tenants see.
-SHARED = {"image", "template"}
+SHARED = {"image", "path", "template"}
 
 
 def access_of(operation):
@@ -109,9 +109,9 @@ def victim(api):
     made.clear()
 
 
-def test_only_the_probes_are_public_and_only_reading_is_for_viewers():
+def test_only_the_probes_and_the_console_are_public_and_only_reading_is_for_viewers():
     assert {path for (_, path), operation in OPERATIONS.items()
-            if operation["x-access"] == "public"} == {"/healthz", "/readyz"}
+            if operation["x-access"] == "public"} == {"/healthz", "/readyz", "/", "/console/{path}"}
     assert {operation[0] for operation in OPERATIONS if access_of(operation) in FOR_VIEWERS} \
         == {"GET"}
     assert access_of(("GET", "/v1/sessions/{session}/ports/{port}/{path}")) == "work"

@@ -115,6 +115,9 @@ def test_every_operation_succeeds_in_every_documented_way(own_daemon, monkeypatc
     for path in ["/healthz", "/readyz", "/v1/info", "/v1/openapi.json", "/v1/sessions", one,
                  one + "/top"]:
         call("GET", path)
+    call("GET", "/")
+    for names["path"] in ["", "main.js", "styles/base.css", "icon.svg", "vendor/licenses.txt"]:
+        call("GET", "/console/{path}")
     for stream in (False, True):
         call("POST", "/v1/run", {"stream": stream})
         call("POST", one + "/code", {"stream": stream})

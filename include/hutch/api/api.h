@@ -15,6 +15,7 @@ struct api {
     unsigned port;
     struct mcp *mcp;       /* From mcp_configure(). */
     struct buffer openapi; /* As JSON. */
+    const char *console;   /* Its files, as config/console/pack lays them out. */
     /* Runs when all sessions have been ended at a client's request. */
     void (*on_shutdown)(void *context);
     /* Reads the configuration again, and answers with the reply to POST /v1/reload. */

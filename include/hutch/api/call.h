@@ -19,6 +19,7 @@ enum api_route_flag {
     API_RAW_BODY = 1 << 1,   /* The handler takes the body itself, by http_receive(). */
     API_IDEMPOTENT = 1 << 2, /* Honours Idempotency-Key. */
     API_ENDED_TOO = 1 << 3,  /* The handler also wants a session that has ended. */
+    API_ANY_ORIGIN = 1 << 6, /* A foreign Origin is no reason to refuse it. */
     API_ANY_JSON = 1 << 7,   /* The body is any JSON value, and no table checks it. */
     /* Takes any method, query and body, unread. A last "{path}" matches all the rest, or nothing.
      */

@@ -187,10 +187,12 @@ static int check_caller(struct arrival *arrival)
     struct api_call *call = arrival->call;
     struct error *err = &arrival->err;
     const char *origin = http_header(call->http, "Origin");
-    if (origin && !origin_is_allowed(origin, http_scheme(call->http),
-                                     http_header(call->http, "Host"), call->api->allowed_origins))
+    unsigned flags = arrival->match.route ? arrival->match.route->flags : 0;
+    if (origin && !(flags & API_ANY_ORIGIN) &&
+        !origin_is_allowed(origin, http_scheme(call->http), http_header(call->http, "Host"),
+                           call->api->allowed_origins))
         return origin_refuse(origin, err);
-    if (!call->front->admit || (arrival->match.route && (arrival->match.route->flags & API_PUBLIC)))
+    if (!call->front->admit || (flags & API_PUBLIC))
         return 0;
     int rc = call->front->admit(call, err);
     return rc < 0 || !arrival->match.route ? rc : check_role(arrival);

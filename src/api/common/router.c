@@ -9,6 +9,8 @@ static bool path_matches(const char *pattern, const char *const *segments,
     static const char session[] = "{session}";
     static const char rest[] = "/{path}";
     match->session = match->parameter = NULL;
+    if (strcmp(pattern, "/") == 0)
+        return !*segments;
     for (; *pattern && *segments && strcmp(pattern, rest) != 0; segments++) {
         const char *part = pattern + 1;
         size_t length = strcspn(part, "/");

@@ -19,7 +19,13 @@ static void readiness(struct api_call *call)
 
 static void info(struct api_call *call)
 {
-    api_reply(call, 200, core_info(call->core));
+    const struct actor *actor = &call->actor;
+    json_t *reply = core_info(call->core);
+    (void)json_object_set_new(reply, "caller",
+                              json_pack("{ss ss ss ss?}", "id", actor->id, "tenant", actor->tenant,
+                                        "role", auth_role_names[actor->role], "session",
+                                        *actor->session_id ? actor->session_id : NULL));
+    api_reply(call, 200, reply);
 }
 
 static void openapi(struct api_call *call)

@@ -11,6 +11,7 @@ void rest_file_move(struct api_call *call);
 void rest_make_link(struct api_call *call);
 
 extern const struct api_route rest_operating_routes[];
+extern const struct api_route rest_console_routes[];
 extern const struct api_route rest_session_routes[];
 extern const struct api_route rest_snapshot_routes[];
 extern const struct api_route rest_volume_routes[];

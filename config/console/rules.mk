@@ -1,0 +1,20 @@
+# The console's files, with the packages that config/console/package-lock.json pins, for hutchd.
+
+$(BUILD)/console/installed: config/console/package.json config/console/package-lock.json
+	@command -v npm >/dev/null || $(PACKAGES) npm
+	@mkdir -p $(@D)
+	@cp $^ $(@D)
+	@echo "  NPM $(@D)"
+	@npm ci --prefix $(@D) --cache $(@D)/cache --ignore-scripts --no-audit --no-fund \
+		--no-update-notifier --loglevel=error >/dev/null
+	@touch $@
+
+$(BUILD)/console/licenses.txt: $(BUILD)/console/installed config/console/take-packages
+	@config/console/take-packages $(@D)/node_modules $(@D)/site/vendor
+	@cp $(@D)/site/vendor/licenses.txt $@
+
+# The directories are listed too, so that removing a file counts as a change.
+$(BUILD)/embed/console.pack: $(BUILD)/console/licenses.txt config/console/pack \
+	$(shell find src/console)
+	@mkdir -p $(@D)
+	@config/console/pack src/console $(BUILD)/console/site >$@
