@@ -1,6 +1,7 @@
 # Needs `hutch image build desktop`.
 description: A screen with Chromium and a terminal, which the agent and a person share. It has base too.
 image: desktop
+skills: [browser, skill-creator]
 desktop: true
 max:
   network: {allow: ['*']}
