@@ -165,7 +165,7 @@ static int build_main(struct client *client, const struct arguments *arguments, 
 
 const struct verb verb_image_build = {
     .name = "image build",
-    .synopsis = "[OPTIONS] base|office|FILE",
+    .synopsis = "[OPTIONS] base|office|desktop|FILE",
     .summary = "Make a Debian image from a recipe, and print its digest",
     .details =
         "Run it as root, with mmdebstrap installed. FILE is a recipe of your own, whose path has\n"

@@ -36,6 +36,7 @@ extern const struct verb verb_run, verb_exec, verb_new, verb_ls, verb_cp, verb_s
     verb_rm, verb_down, verb_ps, verb_logs, verb_sh, verb_ports, verb_link, verb_unlink;
 extern const struct verb verb_events, verb_audit;
 extern const struct verb verb_mcp;
+extern const struct verb verb_desktop;
 
 extern const struct verb verb_fork, verb_pause, verb_snapshot, verb_snapshots, verb_reset,
     verb_prune;

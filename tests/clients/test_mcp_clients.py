@@ -15,6 +15,7 @@ import pytest
 
 import skills
 from callers import with_key
+from desktops import add_stand_in
 from fixtures import finish
 from harness import PATIENCE, Client, Daemon, Session, wait_for
 from mcp_tools import ALL_ON, decode
@@ -75,7 +76,7 @@ def admin(scratch):
     started = Daemon(tempfile.mkdtemp(dir=scratch), ALL_ON + "tools: {auto_approve: true}").start()
     skills.put(started.api, skills.document("greet", body="Keep it short.\n"), "greet",
                shared=True).ok()
-    started.api.call("PUT", "/v1/templates/skilled", {"skills": ["greet"]}).ok()
+    add_stand_in(started, "skilled", skills=["greet"], services=[])
     yield started.api
     finish(started)
 
@@ -168,6 +169,14 @@ def cancel(client, session):
     assert client.call("bash_tool", command="echo $x")["text"].startswith("42\n")
 
 
+def use_the_computer(client, session):
+    seen = client.call("computer", action="click", x=3, y=4, modifiers=["ctrl"])
+    assert [colour(image) for image in seen["images"]] == COLOURS[:1] and seen["width"] == 40
+    assert json.loads(session.read("/tmp/asked")) == {
+        "action": "click", "x": 3, "y": 4, "modifiers": ["ctrl"], "screenshot": True}
+    assert 'needs "text"' in client.call("computer", action="type", fails=True)["text"]
+
+
 def use_another_session(client, session):
     other = Session(client.api, client.call("create_session")["session"])
     assert other.id != session.id
@@ -191,6 +200,6 @@ def test_every_tool(client):
     assert client.tools()["load_skill"]["inputSchema"]["properties"]["name"]["enum"] == ["greet"]
     session = use_the_shell(client)
     for part in [use_files, see_images, use_a_terminal, follow_progress, cancel,
-                 use_another_session, use_the_registry]:
+                 use_the_computer, use_another_session, use_the_registry]:
         part(client, session)
     assert set(client.tools()) == client.called

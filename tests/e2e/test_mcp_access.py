@@ -11,6 +11,7 @@ import skills
 from audit import events
 from callers import Tenant, with_token
 from contract import OPERATIONS
+from desktops import add_stand_in
 from fixtures import finish
 from harness import ROOT, Client, Daemon
 from mcp_tools import ALL_ON
@@ -62,6 +63,8 @@ TOOLS = [
     ("terminal", {"action": "start"}, "POST /processes"),
     ("terminal", {"action": "type", "id": "PROCESS", "text": "\x03"}, "POST /processes"),
     ("terminal", {"action": "end", "id": "PROCESS"}, "POST /processes"),
+    ("computer", {"action": "screenshot"}, "POST /desktop"),
+    ("computer", {"action": "type", "text": "a"}, "POST /desktop"),
     ("share", {"port": 80}, "POST /links"),
     ("share", {"path": FILE}, "POST /links"),
     ("create_session", {}, "POST /fork"),
@@ -74,12 +77,12 @@ TOOLS = [
 @pytest.fixture(scope="module")
 def daemon(scratch):
     started = Daemon(tempfile.mkdtemp(dir=scratch), ALL_ON).start()
-    yield started
+    yield add_stand_in(started, services=[])
     finish(started)
 
 
 class McpVictim(Victim):
-    """Its `home` has a volume and a skill too."""
+    """Its `home` has a volume, a skill and a desktop too."""
 
     def __init__(self, api):
         self.home = None
@@ -87,7 +90,8 @@ class McpVictim(Victim):
         agent = self.tenant.agent
         skills.put(agent, skills.document("private", SECRET, SECRET), "private").ok()
         Tool(self.tenant.key("admin"), "approved").ready(description=SECRET)
-        self.home = agent.create(name="home", skills=["private"], volume="private")
+        self.home = agent.create(name="home", skills=["private"], volume="private",
+                                 template="stand-in")
         self.home.put(FILE, SECRET.encode())
         self.home.put("draft.txt", b"text")
         self.terminal = Mcp(agent).tool("terminal", action="start", command=f"echo {SECRET}; cat",

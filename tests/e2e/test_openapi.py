@@ -11,6 +11,7 @@ import jsonschema
 import pytest
 
 import contract
+import desktops
 import harness
 import images
 from contract import DOCUMENT, OPERATIONS
@@ -90,12 +91,12 @@ def empty_bucket(daemon):
 
 
 def test_every_operation_succeeds_in_every_documented_way(own_daemon, monkeypatch):
-    daemon = own_daemon()
+    daemon = desktops.add_stand_in(own_daemon())
     seen = set()
 
     def note(method, target, reply):
         media_type = reply.headers.get_content_type() if reply.data else None
-        media_type = "*/*" if "X-Hutch-Port" in reply.headers else media_type
+        media_type = "*/*" if "X-Hutch-Port" in reply.headers and reply.status > 101 else media_type
         seen.add((contract.find_operation(method, target), str(reply.status), media_type))
 
     def call(method, route, body=None, headers=None, **query):
@@ -226,6 +227,11 @@ def test_every_operation_succeeds_in_every_documented_way(own_daemon, monkeypatc
         call("POST", "/v1/reload")
         call("PUT", volume)
         call("POST", volume + "/sync")
+    desktop = daemon.api.create(template="stand-in")
+    names["session"] = desktop.id
+    call("POST", one + "/desktop")
+    for path in ["/cdp", "/vnc"]:
+        desktops.handshake(desktop, path).ok(101)
     call("POST", "/v1/drain")
     daemon.down()
 

@@ -67,13 +67,13 @@ def refusal(client, status, code, **fields):
     return client.call("POST", "/v1/sessions", fields).error(status, code)["message"]
 
 
-def test_three_ship_and_a_missing_image_names_its_command(api):
+def test_four_ship_and_a_missing_image_names_its_command(api):
     first = api.call("GET", "/v1/templates", limit=2).ok()
     rest = api.call("GET", "/v1/templates", cursor=first["next_cursor"]).ok()
     assert [(each["name"], each["source"], each["image"])
             for each in first["templates"] + rest["templates"]] == [
         ("base", "shipped", "base"), ("default", "shipped", "host"),
-        ("office", "shipped", "office")]
+        ("desktop", "shipped", "desktop"), ("office", "shipped", "office")]
     assert rest["next_cursor"] is None
     error = api.call("POST", "/v1/sessions", {"template": "office"}).error(404, "not_found")
     assert "hutch image build office" in " ".join(error.values())
@@ -229,7 +229,7 @@ def test_files_load_as_people_save_them(operator):
     (operator.directory / os.fsdecode(b"templates/caf\xe9.yaml")).write_text("")
     [warning] = operator.write("empty", "")
     assert "a template's name" in warning
-    assert len(operator.api.call("GET", "/v1/templates").ok()["templates"]) == 4
+    assert len(operator.api.call("GET", "/v1/templates").ok()["templates"]) == 5
 
 
 def test_a_mount_is_read_only_and_shows_only_what_anyone_may_read(operator, shown):
