@@ -1,5 +1,7 @@
 /* Leases: a time by the clock at which a running session is ended, paused or stopped, whatever it
- * is doing. No caller can name these fields. A front adds them to a request that has been checked.
+ * is doing. One that is to be ended is so too if a crash or the daemon's exit has stopped it.
+ *
+ * No caller can name these fields. A front adds them to a request that has been checked.
  *
  * To a create or a fork, which otherwise inherits them:
  *   lease        {term_s, then: "end", "pause" or "stop"}. The term starts when the session is

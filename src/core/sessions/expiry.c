@@ -19,11 +19,15 @@ static int64_t end_at_ms(const struct session *session)
                  session->spec.lifetime_s);
 }
 
+/* Whoever counts on a lease to end a session does not come back after a crash or a reboot. Every
+ * term in a backup is long over, and what was restored is wanted. */
 static int64_t leased_until_ms(const struct session *session)
 {
     const struct lease *lease = &session->spec.lease;
-    return session->state == STATE_RUNNING && lease->sequel && lease->until_ms ? lease->until_ms
-                                                                               : NEVER;
+    bool goes_on = session->state == STATE_RUNNING ||
+                   (session->state == STATE_STOPPED && lease->sequel == LEASE_THEN_END &&
+                    session->reason != REASON_RESTORED);
+    return goes_on && lease->sequel && lease->until_ms ? lease->until_ms : NEVER;
 }
 
 int64_t lease_end_ms(const struct session *session)

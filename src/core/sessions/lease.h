@@ -6,7 +6,7 @@
 struct lease {
     enum lease_sequel sequel;
     uint32_t term_s;
-    int64_t until_ms; /* 0 until the session has been made. */
+    int64_t until_ms; /* 0 until the session has been made, and while it is set aside on purpose. */
 };
 
 /* `base` with a request's or a stored `lease`, which may be NULL, laid over it. */

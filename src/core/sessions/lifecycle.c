@@ -225,6 +225,9 @@ static int step_to_patched(struct session *session, struct queued_wish *queued, 
     auto_spec struct session_spec defaults =
         templates_defaults(session->core, session->spec.template);
     queued->patched = spec_patch(&session->spec, &defaults, queued->wish.patch);
+    /* A pause or a stop may have come first, and a term runs only from a resume. */
+    if (session->state != STATE_RUNNING)
+        queued->patched.lease.until_ms = session->spec.lease.until_ms;
     rc = spec_check_size(&queued->patched, err);
     if (rc == 0 && is_up(session) && gate_is_needed(&queued->patched) && !gate_is_open(session))
         return begin_gate(session, queued, err);

@@ -207,6 +207,8 @@ void transition_leave(struct session *session, enum phase phase, enum reason rea
         session_free_name(session);
     if (reason == REASON_CRASHED || reason == REASON_HOST_REBOOT)
         set_state(session, STATE_STOPPED, reason);
+    else if (session->state == STATE_RUNNING && !session->core->winding_down)
+        session->spec.lease.until_ms = 0;
     session_save_or_log(session);
     announce(session, phase == PHASE_ENDING ? "session.ended" : "session.stopped", reason);
     uint64_t wait_ms = grace_ms < 0 ? session->spec.grace_ms : (uint64_t)grace_ms;
@@ -344,7 +346,9 @@ static void note_frozen(struct session *session, bool frozen, enum reason reason
         return;
     count_running_time(session);
     set_state(session, frozen ? STATE_PAUSED : STATE_RUNNING, frozen ? reason : REASON_NONE);
-    if (!frozen) {
+    if (frozen) {
+        session->spec.lease.until_ms = 0;
+    } else {
         session_touch(session);
         lease_start(&session->spec.lease, LEASE_MIN_RENEWAL_S);
     }
