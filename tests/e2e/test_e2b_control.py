@@ -6,6 +6,7 @@ import time
 
 import pytest
 
+import images
 from callers import Tenant
 from e2b_control import Control, call
 from harness import Client, wait_for
@@ -94,6 +95,23 @@ def test_a_sandbox_is_a_session_and_a_session_is_a_sandbox(api, control):
     assert session.get()["state"] == "running"
 
 
+def test_only_a_connect_resumes_a_session_that_has_crashed(own_daemon):
+    daemon = own_daemon()
+    sandbox = Control(daemon.api).connect(daemon.api.create().id)
+    daemon.kill_init(sandbox.session)
+    wait_for(lambda: sandbox.session.get()["state_reason"] == "crashed", "the crash to be seen")
+    assert "has crashed" in sandbox.health().refusal(502)
+    sandbox.control.connect(sandbox.id, 201).health().ok(204)
+
+
+def test_a_connect_with_no_time_does_not_kill_what_was_paused(control):
+    sandbox = control.create()
+    control.connect(sandbox.id, timeout=0)
+    sandbox.call("POST", "/pause").ok(204)
+    assert "timeout" in sandbox.call("POST", "/connect", {"timeout": 0}).refusal(400)
+    assert sandbox.info()["state"] == "paused"
+
+
 def test_only_a_snapshot_of_this_front_is_replaced_by_name(api, control):
     sandbox = control.create()
     kept = sandbox.session.snapshot(name="kept")
@@ -161,6 +179,21 @@ def test_names_stand_for_templates_which_bound_the_sandbox(own_daemon):
     daemon.reload()
     assert control.create().session.get()["template"] == "default"
     assert control.create(templateID=snapshot).session.get()["template"] == "small"
+
+
+def test_the_usual_names_take_the_best_image_that_is_there(own_daemon):
+    api = own_daemon().api
+    control = Control(api)
+
+    def templates():
+        return [control.create(templateID=name).session.get()["template"]
+                for name in ("base", "code-interpreter-v1")]
+
+    assert templates() == ["default", "default"]
+    for name, wanted in [("base", ["base", "base"]), ("office", ["base", "office"])]:
+        images.put(api, name, images.oci(images.busybox(), User="user")).ok()
+        assert templates() == wanted
+    assert control.create().session.get()["workdir"] == "/home/user"
 
 
 @pytest.mark.parametrize("signal_number", [signal.SIGTERM, signal.SIGKILL])

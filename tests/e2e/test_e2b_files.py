@@ -170,6 +170,18 @@ def test_a_kill_ends_a_form(files):
         connection.close()
 
 
+def test_the_rest_of_a_form_does_not_undo_a_pause(files):
+    connection = begin_upload(files, FORM, part(b"a", b"x") + b"--cut\r\n")
+    wait_for(lambda: "a" in files.tree(), "the first file")
+    files.settle()
+    files.sandbox.call("POST", "/pause").ok(204)
+    rest = part(b"b", b"x").removeprefix(b"--cut\r\n") + LAST
+    connection.send(b"%x\r\n%b\r\n0\r\n\r\n" % (len(rest), rest))
+    assert "is paused" in Answer(connection.getresponse()).refusal(502)
+    connection.close()
+    assert files.sandbox.info()["state"] == "paused"
+
+
 def test_a_download_has_its_type_and_is_no_page(files):
     files.post(b"<script>0</script>", BYTES, path='ü"\r\n.html').ok()
     reply = files.get('ü"\r\n.html', {"Range": "bytes=1-6", "Accept-Encoding": "gzip"})

@@ -63,6 +63,12 @@ struct api_call {
 /* What follows "Bearer" in the Authorization header, or NULL. */
 const char *api_bearer_key(const struct api_call *call);
 
+/* Some of E2B's SDKs refuse to send a key that does not start so. */
+#define E2B_KEY_PREFIX "e2b_"
+
+/* The key that one with that prefix stands for, which the caller frees. NULL for any other. */
+char *api_respell_key(const struct api_call *call, const char *key);
+
 /* The Authorization header to pass to a server in a session, or NULL. */
 const char *api_authorization_for_app(const struct api_call *call);
 

@@ -54,6 +54,8 @@ int64_t session_created_at_ms(const struct session *session);
 bool session_is_awake(const struct session *session);
 /* Whether it has processes, frozen or not. */
 bool session_has_processes(const struct session *session);
+/* Whether it is stopped for that, so that work would not wake it. */
+bool session_has_crashed(const struct session *session);
 
 json_t *session_describe(const struct session *session);
 /* Only what was asked for it, and its state. Unlike the whole, it takes no measuring. */

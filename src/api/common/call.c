@@ -32,6 +32,22 @@ int api_admit_bearer(struct api_call *call, struct error *err)
     return auth_admit(call->core, api_bearer_key(call), &call->actor, err);
 }
 
+static bool is_known(const struct api_call *call, const char *key)
+{
+    struct actor holder = {0};
+    struct error err;
+    return auth_identify(call->core, key, &holder, &err) == 0;
+}
+
+/* The admin key has no prefix of its own. */
+char *api_respell_key(const struct api_call *call, const char *key)
+{
+    if (!key || strncmp(key, E2B_KEY_PREFIX, strlen(E2B_KEY_PREFIX)) != 0 || is_known(call, key))
+        return NULL;
+    const char *rest = key + strlen(E2B_KEY_PREFIX);
+    return memory_format("%s%s", is_known(call, rest) ? "" : KEY_PREFIX, rest);
+}
+
 /* The app may have a login of its own, but some clients send their key to every URL, under
  * whatever scheme. A token that cannot be checked yet may be such a key. */
 const char *api_authorization_for_app(const struct api_call *call)
@@ -40,7 +56,11 @@ const char *api_authorization_for_app(const struct api_call *call)
     struct error err;
     const char *header = http_header(call->http, "Authorization");
     const char *space = header ? strrchr(header, ' ') : NULL;
-    int rc = auth_identify(call->core, space ? space + 1 : header, &holder, &err);
+    const char *key = space ? space + 1 : header;
+    auto_free char *ours = api_respell_key(call, key);
+    int rc = auth_identify(call->core, ours ? ours : key, &holder, &err);
+    if (ours)
+        explicit_bzero(ours, strlen(ours));
     return rc == 0 || err.code == ERROR_UNAVAILABLE ? NULL : header;
 }
 

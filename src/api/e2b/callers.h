@@ -9,9 +9,11 @@ int e2b_admit_key(struct api_call *call, struct error *err);
 
 /* E2b-Sandbox-Id with X-Access-Token. */
 int e2b_admit_access_token(struct api_call *call, struct error *err);
-/* The sandbox of the pass that was admitted. One that is paused counts as gone, unless traffic may
- * resume it. */
+/* The sandbox of the pass that was admitted, if it is reachable. */
 int e2b_find_sandbox(struct api_call *call, struct error *err);
+/* One that is paused counts as gone, unless traffic may resume it. Any work would, so a call of
+ * several steps asks before each. */
+int e2b_check_reachable(const struct session *session, struct error *err);
 
 /* The user that an RPC is to act as, or NULL for the session's. It comes as Basic auth, but is no
  * credential. The caller frees it. */

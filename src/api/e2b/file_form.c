@@ -1,5 +1,6 @@
 #include "file_form.h"
 
+#include "callers.h"
 #include "file_terms.h"
 #include "multipart.h"
 
@@ -103,7 +104,9 @@ static int open_file(struct form *form, struct error *err)
                             "a form has at most %d files, and %d MiB of their paths and metadata",
                             MAX_FILES, MAX_REPLY_MIB);
     form->state = FORM_WAITING;
-    int rc = choose_path(form, err);
+    int rc = e2b_check_reachable(call->session, err);
+    if (rc == 0)
+        rc = choose_path(form, err);
     return rc < 0 ? rc
                   : files_upload(call->session, &call->actor, form->request, -1, &events, form,
                                  &form->transfer, err);

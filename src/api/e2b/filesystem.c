@@ -105,7 +105,8 @@ static void ask(struct rpc *rpc)
     struct error err;
     call->state = rpc;
     call->on_hangup = on_hangup;
-    if (files_start(call->session, &call->actor, rpc->operation, rpc->request, on_done, rpc,
+    if (e2b_check_reachable(call->session, &err) < 0 ||
+        files_start(call->session, &call->actor, rpc->operation, rpc->request, on_done, rpc,
                     &rpc->job, &err) < 0)
         api_reply_error(rpc_end(rpc), &err);
 }

@@ -40,7 +40,8 @@ static bool has_auto_resume(const struct session *session)
 /* A session that was not made here resumes for any work, as it does over REST. */
 bool e2b_wakes_for_traffic(const struct session *session)
 {
-    return !notes_of(session) || (has_auto_resume(session) && session_has_processes(session));
+    return notes_of(session) ? has_auto_resume(session) && session_has_processes(session)
+                             : !session_has_crashed(session);
 }
 
 bool e2b_has_public_traffic(const struct session *session)

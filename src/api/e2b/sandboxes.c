@@ -129,6 +129,14 @@ static void resume(void *context, const struct error *err)
         session_resume(call->session, &call->actor, on_resumed, call);
 }
 
+static void refuse_instant_timeout(struct api_call *call)
+{
+    struct error err;
+    (void)error_refuse(&err, ERROR_INVALID_ARGUMENT,
+                       "a timeout of 0 would end the sandbox's run as soon as it is resumed");
+    api_reply_error(call, &err);
+}
+
 /* A session with no lease has no timeout to extend. */
 static void connect_sandbox(struct api_call *call)
 {
@@ -137,6 +145,8 @@ static void connect_sandbox(struct api_call *call)
         patch(call, lease_for_connect(call, "at_least_until_ms"), on_extended);
     else if (is_awake)
         on_extended(call, NULL);
+    else if (lease_sequel(call->session) && fields_integer(call->body, "timeout", 1) == 0)
+        refuse_instant_timeout(call);
     else if (fields_boolean(call->body, "memory", true))
         resume(call, NULL);
     else

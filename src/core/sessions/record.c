@@ -332,3 +332,8 @@ bool session_has_processes(const struct session *session)
 {
     return session->state == STATE_RUNNING || session->state == STATE_PAUSED;
 }
+
+bool session_has_crashed(const struct session *session)
+{
+    return session->reason == REASON_CRASHED;
+}
