@@ -43,6 +43,9 @@ static bool parse_host(struct visitor *visitor)
         return false;
     visitor->port = target_parse_port(visitor->host, digits);
     memcpy(visitor->id, visitor->tail + 1, label - 1);
+    /* GnuTLS refuses a server name that has an underscore, and OpenSSL's wildcards match none. */
+    if (visitor->id[strlen(SESSION_ID_PREFIX)] == '-')
+        visitor->id[strlen(SESSION_ID_PREFIX)] = '_';
     visitor->domain = visitor->tail + label;
     if (strspn(visitor->domain + 1, HEX_DIGITS) == PASS_SECRET_DIGITS &&
         visitor->domain[1 + PASS_SECRET_DIGITS] == '.') {
