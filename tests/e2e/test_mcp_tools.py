@@ -226,7 +226,7 @@ def test_a_terminal(model, session):
     type_in(keys=["C-c"], wait_for="^C")
     wait_for(lambda: "sleep 603" not in session.commands(), "the job to end")
     missed = model.ok("terminal", action="read", id=terminal, wait_for="never", wait_s=0)
-    assert not missed["found"] and "has not appeared" in missed["text"]
+    assert not missed["found"] and "not in the output" in missed["text"]
     assert f"{terminal} (terminal, running)" in model.ok("terminal", action="list")["text"]
     model.ok("terminal", action="end", id=terminal)
     assert not [command for command in session.commands() if "bash" in command]

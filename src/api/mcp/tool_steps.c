@@ -59,7 +59,8 @@ struct json_callback tool_step_callback(struct tool_use *use)
 static void on_session(struct mcp_request *request, const struct error *err)
 {
     struct tool_use *use = request->state;
-    use->session = request->session;
+    if (!err)
+        use->session = request->session;
     tool_step_end(use, NULL, err);
 }
 
@@ -73,6 +74,25 @@ void tool_step_make_session(struct tool_use *use, const json_t *fields, tool_the
 {
     if (tool_step_begin(use, then, NULL))
         mcp_make_session(use->request, fields, on_session);
+}
+
+/* Any step resumes its session, so all but the first would undo a pause or a stop that came
+ * meanwhile, even for a viewer. */
+static bool begin_in_session(struct tool_use *use, tool_then *then,
+                             void (*stop)(struct tool_use *use))
+{
+    if (!tool_step_begin(use, then, stop))
+        return false;
+    bool is_first = !use->has_used_session;
+    use->has_used_session = true;
+    if (is_first || session_is_awake(use->session))
+        return true;
+    struct error err;
+    if (session_check_alive(use->session, &err) == 0)
+        (void)error_refuse(&err, ERROR_CONFLICT, "session %s was paused or stopped during the call",
+                           session_id(use->session));
+    tool_step_end(use, NULL, &err);
+    return false;
 }
 
 static void stop_command(struct tool_use *use)
@@ -134,7 +154,7 @@ void tool_step_command(struct tool_use *use, json_t *fields, bool shown, tool_th
 {
     static const struct command_events events = {on_start, on_output, on_display, tool_step_end};
     json_auto_t *owned = fields;
-    if (!tool_step_begin(use, then, stop_command))
+    if (!begin_in_session(use, then, stop_command))
         return;
     if (shown && fields_get(fields_get(use->request->params, "_meta"), "progressToken"))
         (void)json_object_set_new(owned, "stream", json_true());
@@ -152,7 +172,7 @@ void tool_step_start_process(struct tool_use *use, json_t *fields, tool_then *th
     json_auto_t *owned = fields;
     struct command_request request = command_request_of(use, owned);
     struct error err;
-    if (tool_step_begin(use, then, NULL) &&
+    if (begin_in_session(use, then, NULL) &&
         process_start(use->session, &request, tool_step_callback(use), &err) < 0)
         tool_step_end(use, NULL, &err);
 }
@@ -166,14 +186,14 @@ void tool_step_ask_process(struct tool_use *use, process_call *call, const char 
                            tool_then *then)
 {
     json_auto_t *owned = fields;
-    if (tool_step_begin(use, then, stop_query))
+    if (begin_in_session(use, then, stop_query))
         use->job = call(use->session, id, owned, tool_step_callback(use));
 }
 
 void tool_step_input(struct tool_use *use, const char *id, const struct buffer *input, bool eof,
                      tool_then *then)
 {
-    if (tool_step_begin(use, then, stop_query))
+    if (begin_in_session(use, then, stop_query))
         use->job = process_input(use->session, id, buffer_text(input), input->size, eof,
                                  tool_step_callback(use));
 }
@@ -195,7 +215,7 @@ void tool_step_files(struct tool_use *use, enum files_operation operation, json_
                      tool_then *then)
 {
     json_auto_t *owned = fields;
-    if (!tool_step_begin(use, then, stop_files))
+    if (!begin_in_session(use, then, stop_files))
         return;
     struct files_job *job = NULL;
     struct error err;
@@ -245,7 +265,7 @@ void tool_step_download(struct tool_use *use, const char *path, size_t max_bytes
     static const struct files_transfer_events events = {on_download_ready, read_more,
                                                         on_transfer_done};
     json_auto_t *fields = json_pack("{ss}", "path", path);
-    if (!tool_step_begin(use, then, stop_transfer))
+    if (!begin_in_session(use, then, stop_transfer))
         return;
     struct files_transfer *transfer = NULL;
     struct error err;
@@ -279,7 +299,7 @@ void tool_step_upload(struct tool_use *use, const char *path, const char *data, 
     static const struct files_transfer_events events = {on_upload_ready, write_more,
                                                         on_transfer_done};
     json_auto_t *fields = json_pack("{ss}", "path", path);
-    if (!tool_step_begin(use, then, stop_transfer))
+    if (!begin_in_session(use, then, stop_transfer))
         return;
     struct files_transfer *transfer = NULL;
     struct error err;

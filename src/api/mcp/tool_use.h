@@ -41,6 +41,7 @@ struct tool_use {
         size_t size;
     } upload;
     size_t streamed_bytes;
+    bool has_used_session;
 };
 
 /* Borrows the arguments. */
@@ -66,7 +67,8 @@ bool tool_use_permit(struct tool_use *use, enum access access);
 void tool_step_find_session(struct tool_use *use, enum access access, tool_then *then);
 void tool_step_make_session(struct tool_use *use, const json_t *fields, tool_then *then);
 
-/* The steps take their `fields`, which must fit the core's table for the call. */
+/* The steps take their `fields`, which must fit the core's table for the call. Only the first of
+ * them in a use may resume the session: a later one fails if it is not running. */
 
 /* The output of a `shown` command goes into the messages of progress. */
 void tool_step_command(struct tool_use *use, json_t *fields, bool shown, tool_then *then);

@@ -234,7 +234,8 @@ static void on_two_levels(struct tool_use *use, json_t *page)
 
 static void on_no_directory(struct tool_use *use, const struct error *err)
 {
-    tool_use_fail(use, err->code == ERROR_FORBIDDEN ? err : use->state);
+    bool is_neither = err->code == ERROR_INVALID_ARGUMENT || err->code == ERROR_NOT_FOUND;
+    tool_use_fail(use, is_neither ? use->state : err);
 }
 
 static void on_no_file(struct tool_use *use, const struct error *err)

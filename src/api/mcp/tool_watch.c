@@ -120,7 +120,7 @@ static void show(struct tool_use *use)
         bool found = shows(use, awaited(use));
         tool_result_add_facts(result, json_pack("{sb}", "found", found));
         if (!found)
-            tool_result_note(result, "the text of wait_for has not appeared");
+            tool_result_note(result, "the text of wait_for is not in the output that is shown");
     }
     tool_use_end(use);
 }
@@ -256,11 +256,14 @@ static void on_undone(void *context, json_t *reply, const struct error *err)
     tool_use_end(context);
 }
 
-/* Nobody will learn its id. */
+/* Nobody will learn its id. That is not worth undoing a pause or a stop. */
 static void undo_start(struct tool_use *use)
 {
     const struct watch *watch = use->state;
-    (void)process_delete(use->session, watch->id, NULL, (struct json_callback){on_undone, use});
+    if (session_is_awake(use->session))
+        (void)process_delete(use->session, watch->id, NULL, (struct json_callback){on_undone, use});
+    else
+        tool_use_end(use);
 }
 
 static void on_started(struct tool_use *use, json_t *record)
