@@ -12,6 +12,7 @@ from callers import with_key, with_token
 from fixtures import finish
 from harness import Daemon, Session, wait_for
 from mcp_tools import ALL_ON, Model, model_in
+from mcp_wire import STATELESS, live_sessions
 from rendering import picture
 from tools import Tool
 
@@ -154,9 +155,11 @@ def test_destroying_ones_own_session(agent):
     ({"network": {"allow": ["allowed.test:443"]}}, "a wider network"),
     ({"limits": {"pids": 100}}, "higher limits"),
     ({"credentials": []}, "more credentials"),
+    ({"env": {"SECRET": None}}, "other variables"),
     ({"template": "rootless"}, "more rights")])
 def test_a_model_gains_nothing_by_destroying_its_session(admin, less, words):
-    rich = {"network": {"allow": ["allowed.test"]}, "credentials": ["service"]}
+    rich = {"network": {"allow": ["allowed.test"]}, "credentials": ["service"],
+            "env": {"SECRET": "s"}}
     admin.call("PUT", "/v1/templates/remade", rich).ok()
     admin.call("PUT", "/v1/templates/rootless", {**rich, "allow_root": False}).ok()
     own = admin.create(**{"name": "own", "template": "remade", **less})
@@ -167,6 +170,69 @@ def test_a_model_gains_nothing_by_destroying_its_session(admin, less, words):
     model_in(own).ok("destroy_session")
     admin.create(name="own", template="remade", network={"allow": ["*.test"]})
     model.ok("destroy_session")
+
+
+def test_a_variable_that_was_withheld_stays_so(admin):
+    admin.call("PUT", "/v1/templates/secret", {"env": {"SECRET": "s", "OPEN": "o"}}).ok()
+    for value in [None, "lesser"]:
+        model = model_in(admin.create(template="secret", env={"SECRET": value}))
+        made = model.ok("create_session")["session"]
+        assert model.bash("echo $OPEN-$SECRET", session=made) == f"o-{value or ''}\n"
+        assert "other variables" in model.refused("forbidden", "publish_tool", **DOUBLE)
+
+
+@pytest.mark.parametrize("gain", ["root", "mount"])
+def test_what_a_template_has_gained_since_is_out_of_reach(own_daemon, scratch, gain):
+    daemon = own_daemon(ALL_ON)
+    shown = Path(tempfile.mkdtemp(dir=scratch))
+    shown.chmod(0o755)
+    (daemon.directory / "templates").mkdir()
+
+    def write(**fields):
+        (daemon.directory / "templates/grown.yaml").write_text(json.dumps(fields))
+        assert daemon.api.call("POST", "/v1/reload").ok()["warnings"] == []
+
+    write(allow_root=False)
+    model = Model(daemon.api, template="grown")
+    model.bash("true")
+    write(allow_root=gain == "root",
+          mounts=[{"source": str(shown), "target": "/shown"}] * (gain == "mount"))
+    for tool, arguments in [("create_session", {}), ("destroy_session", {}),
+                            ("publish_tool", DOUBLE)]:
+        assert "more rights" in model.refused("forbidden", tool, **arguments)
+
+
+def test_a_failed_creation_names_no_session_that_does_not_exist(agent):
+    agent.create(name="taken")
+    failure = Model(agent).fails("create_session", name="taken")
+    assert (failure["error"]["code"], failure["session"]) == ("name_in_use", None)
+
+
+def count_events(client, kind):
+    return len(client.call("GET", "/v1/events", type=kind, limit=1000).ok()["events"])
+
+
+def test_a_session_whose_creation_is_cancelled_is_removed(admin):
+    owner = with_key(admin, "admin", "cancelled-creation")
+    model = Model(owner, "2025-03-26")
+    call = model.message("tools/call", {"name": "create_session"})
+    reply = model.post([call, {"jsonrpc": "2.0", "method": "notifications/cancelled",
+                               "params": {"requestId": call["id"]}}])
+    assert b"data:" not in reply.data
+    wait_for(lambda: count_events(owner, "session.ended") == 1, "the session to end")
+    wait_for(lambda: not live_sessions(owner), "the session to go")
+
+
+def test_cancelling_a_publication_ends_its_tests_and_stores_nothing(admin):
+    owner = with_key(admin, "admin", "cancelled-publication")
+    connection = Model(owner, STATELESS).begin(
+        "publish_tool", **{**DOUBLE, "code": "import time\ndef run(input):\n    time.sleep(600)\n"})
+    connection.getresponse().close()
+    wait_for(lambda: count_events(owner, "session.created"), "the tests to start")
+    connection.close()
+    wait_for(lambda: count_events(owner, "session.ended") == count_events(owner, "session.created"),
+             "the tests to end")
+    assert owner.call("GET", "/v1/tools").ok()["tools"] == []
 
 
 def test_publishing(admin):
@@ -239,11 +305,8 @@ def test_registry_tools(admin):
     for stranger in [with_token(session).client, with_key(admin, "agent", "stranger")]:
         assert "_view" not in Model(stranger).tools() and is_unknown(Model(stranger), "_view")
 
-    def count(kind):
-        return len(owner.call("GET", "/v1/events", type=kind, limit=1000).ok()["events"])
-
-    made, calls = count("session.created"), count("tool.called")
+    made, calls = count_events(owner, "session.created"), count_events(owner, "tool.called")
     connection = model.begin("_view", n=1, wait=600)
-    wait_for(lambda: count("session.created") > made, "the tool to start")
+    wait_for(lambda: count_events(owner, "session.created") > made, "the tool to start")
     connection.close()
-    wait_for(lambda: count("tool.called") > calls, "the tool to end")
+    wait_for(lambda: count_events(owner, "tool.called") > calls, "the tool to end")

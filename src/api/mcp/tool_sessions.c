@@ -17,12 +17,12 @@ static void on_created(struct tool_use *use, json_t *reply)
 /* A volume is for one session at a time, so the new one does not get the URL's. */
 static void create(struct tool_use *use)
 {
+    json_auto_t *fields = NULL;
     struct error err;
-    if (tool_use_peek(use, &err) < 0) {
+    if (tool_use_peek(use, &err) < 0 || alike_request(use->request->session, &fields, &err) < 0) {
         tool_use_fail(use, &err);
         return;
     }
-    json_auto_t *fields = alike_request(use->request->session);
     (void)json_object_update_new(
         fields, json_pack("{sO? sn}", "name", fields_get(use->arguments, "name"), "volume"));
     tool_step_make_session(use, fields, on_created);

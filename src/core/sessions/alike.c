@@ -4,18 +4,6 @@
 #include "hutch/base/memory.h"
 #include "record.h"
 
-json_t *alike_request(const struct session *session)
-{
-    static const char *const names[] = {
-        "template", "image",      "user",           "workdir", "limits",      "idle_timeout_s",
-        "on_idle",  "lifetime_s", "keep_stopped_s", "network", "credentials", "skills"};
-    json_auto_t *record = spec_describe(&session->spec);
-    json_t *request = json_pack("{sO}", "env", session->spec.env);
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        (void)json_object_set(request, names[i], json_object_get(record, names[i]));
-    return request;
-}
-
 static bool has_all(const json_t *names, const json_t *wanted)
 {
     for (size_t i = 0; i < json_array_size(wanted); i++) {
@@ -44,9 +32,25 @@ static bool covers(const struct session *session, const json_t *rules)
     return true;
 }
 
-const char *alike_find_excess(const struct session *other, const struct session *session)
+/* A template's variables may be secrets, which a session was denied by removing or changing them.
+ */
+static bool has_variables(const json_t *env, json_t *wanted)
 {
-    const struct session_spec *more = &other->spec;
+    const char *name = NULL;
+    const json_t *value = NULL;
+    json_object_foreach (wanted, name, value)
+        if (!json_equal(json_object_get(env, name), value))
+            return false;
+    return true;
+}
+
+static bool has_rights(const struct session_spec *spec, const struct session_spec *wanted)
+{
+    return has_all(spec->mounts, wanted->mounts) && (spec->allow_root || !wanted->allow_root);
+}
+
+static const char *find_excess(const struct session_spec *more, const struct session *session)
+{
     const struct session_spec *spec = &session->spec;
     if (!is_within(&more->limits, &spec->limits))
         return "higher limits";
@@ -54,18 +58,47 @@ const char *alike_find_excess(const struct session *other, const struct session 
         return "a wider network";
     if (!has_all(spec->credentials, more->credentials))
         return "more credentials";
-    if (!has_all(spec->mounts, more->mounts) || (more->allow_root && !spec->allow_root))
-        return "more rights";
-    return NULL;
+    if (!has_variables(spec->env, more->env))
+        return "other variables";
+    return has_rights(spec, more) ? NULL : "more rights";
+}
+
+const char *alike_find_excess(const struct session *other, const struct session *session)
+{
+    return find_excess(&other->spec, session);
+}
+
+int alike_request(const struct session *session, json_t **request, struct error *err)
+{
+    static const char *const names[] = {
+        "template", "image",      "user",           "workdir", "limits",      "idle_timeout_s",
+        "on_idle",  "lifetime_s", "keep_stopped_s", "network", "credentials", "skills"};
+    const struct session_spec *spec = &session->spec;
+    auto_spec struct session_spec template = templates_defaults(session->core, spec->template);
+    if (!has_rights(spec, &template))
+        return error_refuse(err, ERROR_FORBIDDEN,
+                            "the template \"%s\" has changed, and gives more rights than session "
+                            "%s has",
+                            spec->template, session->id);
+    json_t *env = json_copy(spec->env);
+    const char *name = NULL;
+    const json_t *value = NULL;
+    json_object_foreach (template.env, name, value)
+        if (!json_object_get(env, name))
+            (void)json_object_set_new(env, name, json_null());
+    json_auto_t *record = spec_describe(spec);
+    *request = json_pack("{so}", "env", env);
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        (void)json_object_set(*request, names[i], json_object_get(record, names[i]));
+    return 0;
 }
 
 int alike_tool_settings(const struct session *session, json_t **settings, struct error *err)
 {
     const struct session_spec *spec = &session->spec;
     auto_spec struct session_spec template = templates_defaults(session->core, spec->template);
-    const char *excess = !is_within(&template.limits, &spec->limits)         ? "higher limits"
-                         : !has_all(spec->credentials, template.credentials) ? "more credentials"
-                                                                             : NULL;
+    json_decref(take_ptr(&template.allow));
+    const char *excess = find_excess(&template, session);
     if (excess)
         return error_refuse(err, ERROR_FORBIDDEN,
                             "a tool would run with the template \"%s\", which has %s than "
