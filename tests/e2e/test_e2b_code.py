@@ -1,10 +1,11 @@
 """What E2B's JavaScript SDK cannot show of the code interpreter."""
 
 import json
+from contextlib import closing
 
 import pytest
 
-from e2b_control import Control, call
+from e2b_control import Answer, Control, call
 from harness import Client, wait_for
 
 
@@ -82,6 +83,20 @@ def test_a_running_cell_learns_that_its_context_has_gone(sandbox, method, route)
     assert (made in ask(sandbox, "GET", "/contexts").ok()) == bool(route)
     if route:
         assert "stderr" not in execute(sandbox, "1", context_id=made["id"])
+
+
+def test_a_context_that_was_starting_does_not_undo_a_stop(sandbox):
+    session = sandbox.session
+    session.sh("site=$(python3 -m site --user-site); mkdir -p $site; echo 'import time; "
+               "open(\"/tmp/began\", \"w\"); time.sleep(600)' > $site/usercustomize.py")
+    with closing(Client(sandbox.control.api.port, None).send(
+            "POST", "/contexts", {}, sandbox.headers)) as connection:
+        wait_for(lambda: session.exec("test -e /tmp/began")["ok"], "the interpreter")
+        session.call("POST", "/stop").ok()
+        assert "is paused" in Answer(connection.getresponse()).refusal(502)
+    assert session.get()["state"] == "stopped"
+    session.call("POST", "/resume").ok()
+    assert session.call("GET", "/contexts").ok()["contexts"] == []
 
 
 def test_a_slow_reader_holds_the_cell_back_and_misses_nothing(sandbox):

@@ -6,10 +6,11 @@ import http.client
 import os
 import signal
 import struct
+from contextlib import closing
 
 import pytest
 
-from e2b_control import Control
+from e2b_control import Answer, Control
 from e2b_process import Processes, Stream, encode, frame
 from harness import wait_for
 
@@ -217,6 +218,22 @@ def test_a_process_goes_on_after_a_pause(processes):
     second = again.connect(pid=first.pid).started()
     again.type(b"awake\n", pid=first.pid).ok()
     assert first.output() == second.output() == b"awake\n"
+
+
+def test_input_that_was_streaming_does_not_undo_a_pause(processes):
+    stream = processes.start("cat")
+    data = frame({"data": {"input": {"stdin": encode(b"x")}}})
+
+    def body():
+        yield frame({"start": {"process": {"pid": stream.pid}}}) + data
+        next(stream)
+        processes.sandbox.call("POST", "/pause", {}).ok(204)
+        yield data
+
+    with closing(processes.send("StreamInput", body())) as connection:
+        assert "is paused" in Answer(connection.getresponse()).refusal(502)
+    assert processes.sandbox.info()["state"] == "paused"
+    stream.close()
 
 
 @pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL])

@@ -15,6 +15,8 @@ process_call context_restart;
  * absolute. The name is new, and it and the language have passed code_fields. */
 int context_define(struct session *session, const char *name, const char *language,
                    const char *workdir, struct error *err);
+/* Takes that back without asking the session, which context_delete() would resume. */
+void context_undefine(struct session *session, const char *name);
 
 /* {name: {language, workdir}}, oldest first, without asking the session. */
 json_t *context_definitions(const struct session *session);

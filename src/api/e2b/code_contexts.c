@@ -96,9 +96,15 @@ static void on_undone(void *context, json_t *reply, const struct error *err)
 
 static void undo(struct creation *creation, const struct error *err)
 {
+    struct session *session = creation->call->session;
     creation->err = *err;
-    (void)context_delete(creation->call->session, creation->id, NULL,
-                         (struct json_callback){on_undone, creation});
+    if (session_is_awake(session)) {
+        (void)context_delete(session, creation->id, NULL,
+                             (struct json_callback){on_undone, creation});
+        return;
+    }
+    context_undefine(session, creation->id);
+    on_undone(creation, NULL, NULL);
 }
 
 static void on_created(void *context, json_t *reply, const struct error *err)
@@ -123,6 +129,8 @@ static void on_tried(void *context, json_t *result, const struct error *err)
     struct creation *creation = context;
     json_auto_t *outcome = result;
     struct error failure;
+    if (e2b_check_reachable(creation->call->session, &failure) < 0)
+        err = &failure;
     if (!err && !fields_boolean(outcome, "ok", false) &&
         error_refuse(&failure, ERROR_CONFLICT, "the interpreter did not start (%s): %s",
                      fields_string(outcome, "status", ""),

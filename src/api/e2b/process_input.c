@@ -2,6 +2,7 @@
  * is then given the bytes piece by piece. So a process that does not read holds the client back. */
 #include "process_input.h"
 
+#include "callers.h"
 #include "connect.h"
 #include "hutch/base/memory.h"
 #include "hutch/base/number.h"
@@ -154,6 +155,8 @@ static void advance(void *context)
     struct api_call *call = typist->call;
     if (typist->rc == 0 && call->hung_up)
         typist->rc = error_set(&typist->err, -ECANCELED, "send the input");
+    if (typist->rc == 0 && (typist->selector || typist->target != TO_NOTHING))
+        typist->rc = e2b_check_reachable(call->session, &typist->err);
     if (typist->rc == 0 && !typist->selector && typist->target != TO_NOTHING)
         typist->rc = check_target(typist, &typist->err);
     if (typist->rc < 0) {

@@ -99,6 +99,12 @@ int context_define(struct session *session, const char *name, const char *langua
     return 0;
 }
 
+void context_undefine(struct session *session, const char *name)
+{
+    if (session->phase < PHASE_ENDING)
+        (void)forget(session, name);
+}
+
 json_t *context_definitions(const struct session *session)
 {
     json_t *definitions = json_object();
