@@ -126,6 +126,19 @@ def test_a_client_that_hangs_up_on_waiting_input_leaves_the_process_usable(proce
     assert stream.output() == b"last"
 
 
+def test_input_waits_only_so_long_for_a_process_that_does_not_read(processes):
+    stream = processes.start("read -n 1; echo; sleep 600")
+    selector, brief = {"pid": stream.pid}, {"Connect-Timeout-Ms": "50"}
+    much = {"process": selector, "input": {"stdin": encode(b"x" * MIB)}}
+    with closing(processes.send("SendInput", much, {"Content-Type": "application/json"})):
+        next(stream)
+        assert processes.unary("SendInput", brief, **much).ok(400) == {
+            "code": "failed_precondition", "message": "the process did not read its input in time"}
+        closed = processes.unary("CloseStdin", brief, process=selector)
+        assert "in time" in closed.ok(400)["message"]
+    stream.close()
+
+
 def test_bad_requests_start_nothing(processes):
     touch = {"process": {"cmd": "touch", "args": ["ran"]}}
     for body, headers, code, words in [

@@ -45,6 +45,9 @@ static const struct field event_fields[] = {
 enum kind { KIND_SEND, KIND_CLOSE, KIND_STREAM };
 
 struct typist {
+    uv_timer_t patience; /* For a piece. HTTP's own limit ends once the body has been read. */
+    uint64_t patience_ms;
+    bool is_overdue;
     struct api_call *call;
     enum kind kind;
     bool busy; /* With a message. */
@@ -62,6 +65,11 @@ struct typist {
     struct error err;
 };
 
+static void on_closed(uv_handle_t *timer)
+{
+    free(timer->data);
+}
+
 static void finish(struct typist *typist, const struct error *err)
 {
     struct buffer frames = {0};
@@ -78,7 +86,7 @@ static void finish(struct typist *typist, const struct error *err)
     json_decref(typist->selector);
     buffer_free(&typist->frame);
     buffer_free(&typist->bytes);
-    free(typist);
+    uv_close((uv_handle_t *)&typist->patience, on_closed);
 }
 
 static void end_body(struct typist *typist)
@@ -108,8 +116,11 @@ static void on_taken(void *context, json_t *reply, const struct error *err)
     (void)reply;
     struct typist *typist = context;
     typist->query = NULL;
+    (void)uv_timer_stop(&typist->patience);
     if (!err) {
         advance(typist);
+    } else if (typist->is_overdue) {
+        finish(typist, err);
     } else if (err->code == ERROR_CONFLICT && typist->kind == KIND_CLOSE) {
         finish(typist, NULL);
     } else {
@@ -134,8 +145,17 @@ static int check_target(const struct typist *typist, struct error *err)
     return 0;
 }
 
+static void on_overdue(uv_timer_t *timer)
+{
+    struct typist *typist = timer->data;
+    typist->is_overdue = true;
+    process_query_cancel(typist->query);
+}
+
 static void send_piece(struct typist *typist)
 {
+    typist->is_overdue = false;
+    (void)uv_timer_start(&typist->patience, on_overdue, typist->patience_ms, 0);
     size_t size = number_min(typist->bytes.size - typist->sent_bytes, PROCESS_INPUT_BYTES);
     typist->query =
         process_input(typist->call->session, fields_string(typist->record, "id", ""),
@@ -266,9 +286,20 @@ static void on_hangup(struct api_call *call)
         advance(typist);
 }
 
+/* NULL if it has refused the call. */
 static struct typist *new_typist(struct api_call *call, enum kind kind)
 {
+    enum { MAX_PATIENCE_MS = HTTP_IDLE_TIMEOUT_S * 1000 };
+    uint64_t timeout_ms = 0;
+    struct error err;
+    if (connect_check_codec(call, &err) < 0 || connect_timeout_ms(call, &timeout_ms, &err) < 0) {
+        api_reply_error(call, &err);
+        return NULL;
+    }
     struct typist *typist = memory_alloc(sizeof(*typist));
+    (void)uv_timer_init(call->loop, &typist->patience);
+    typist->patience.data = typist;
+    typist->patience_ms = timeout_ms ? number_min(timeout_ms, MAX_PATIENCE_MS) : MAX_PATIENCE_MS;
     typist->call = call;
     typist->kind = kind;
     typist->busy = typist->body_ended = kind != KIND_STREAM;
@@ -280,13 +311,16 @@ static struct typist *new_typist(struct api_call *call, enum kind kind)
 
 void e2b_send_input(struct api_call *call)
 {
-    work_sized(call->loop, call->body_size_bytes, read_request, advance,
-               new_typist(call, KIND_SEND));
+    struct typist *typist = new_typist(call, KIND_SEND);
+    if (typist)
+        work_sized(call->loop, call->body_size_bytes, read_request, advance, typist);
 }
 
 void e2b_close_stdin(struct api_call *call)
 {
     struct typist *typist = new_typist(call, KIND_CLOSE);
+    if (!typist)
+        return;
     typist->target = TO_STDIN;
     advance(typist);
 }
@@ -294,9 +328,7 @@ void e2b_close_stdin(struct api_call *call)
 void e2b_stream_input(struct api_call *call)
 {
     static const struct http_sink sink = {on_data, on_body_end};
-    struct error err;
-    if (connect_check_codec(call, &err) < 0)
-        api_reply_error(call, &err);
-    else
-        http_receive(call->http, &sink, new_typist(call, KIND_STREAM));
+    struct typist *typist = new_typist(call, KIND_STREAM);
+    if (typist)
+        http_receive(call->http, &sink, typist);
 }
