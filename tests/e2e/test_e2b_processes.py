@@ -199,6 +199,20 @@ def test_a_slow_reader_holds_the_process_back_and_misses_nothing(processes):
     assert stream.output() == expected
 
 
+def test_output_that_a_stop_has_cut_is_not_passed_off_as_whole(processes):
+    session = processes.sandbox.session
+    slow_to_stop = processes.start("trap 'echo term' TERM; echo; while :; do read -t 0.05; done")
+    next(slow_to_stop)
+    stream = processes.start("trap 'kill -9 $!; wait; exit 0' USR1; cat /dev/zero & wait")
+    wait_until_held(session, int(wait_for(
+        lambda: session.sh(f"cat /proc/{stream.pid}/task/*/children"), "the writer")))
+    session.sh(f"kill -USR1 {stream.pid}; while kill -0 {stream.pid}; do sleep 0.01; done")
+    with closing(session.send("POST", "/stop", {})):
+        next(slow_to_stop)
+        assert "stopped" in stream.refusal("failed_precondition")
+    slow_to_stop.close()
+
+
 def test_a_reader_that_hangs_up_holds_nobody_back(processes):
     slow = processes.start("read; exec head -c 30M /dev/zero")
     quick = processes.connect(pid=slow.pid).started()

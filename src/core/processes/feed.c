@@ -16,6 +16,7 @@ struct feed {
     char id[ID_SIZE];
     struct list listeners;
     size_t listener_count;
+    bool has_gap;
     /* It waits for one of these two at any time: a report, or the end of the output. */
     struct guest_call *call;
     struct follow *follow;
@@ -97,8 +98,9 @@ static void on_ended(void *context, struct wire_reader *answer, const struct err
         err = &failure;
     }
     /* Otherwise what the listeners hear would depend on how quickly the session went. */
-    if (!err && report.status == PROCESS_CANCELLED && feed->session->phase >= PHASE_STOPPING &&
-        lifecycle_explain_loss(feed->session, &failure) < 0)
+    bool was_cut_short = feed->has_gap || (report.status == PROCESS_CANCELLED &&
+                                           feed->session->phase >= PHASE_STOPPING);
+    if (!err && was_cut_short && lifecycle_explain_loss(feed->session, &failure) < 0)
         err = &failure;
     json_auto_t *record = err ? NULL : records_describe(feed->id, &report);
     finish(feed, record, err);
@@ -127,16 +129,19 @@ static bool all_have_room(const struct feed *feed)
     return true;
 }
 
-/* Bytes are dropped only while the session stops, which the listeners are told. */
+/* Bytes are dropped only while the session stops, which the listeners are told in place of what
+ * follows the gap. */
 static bool on_output(void *context, const char *channel, json_t *data, uint64_t dropped_bytes)
 {
-    (void)dropped_bytes;
     struct feed *feed = context;
+    json_auto_t *taken = data;
+    feed->has_gap = feed->has_gap || dropped_bytes;
+    if (feed->has_gap)
+        return true;
     list_each (link, &feed->listeners) {
         struct task_listener *listener = listener_at(link);
-        listener->full = !listener->events->on_output(listener->context, channel, data);
+        listener->full = !listener->events->on_output(listener->context, channel, taken);
     }
-    json_decref(data);
     return all_have_room(feed);
 }
 
