@@ -79,6 +79,12 @@ def test_a_config_too_large_to_keep_is_listed_in_part(processes):
     stream.close()
 
 
+def test_a_config_of_many_arguments_is_listed_whole(processes):
+    config = {"cmd": "bash", "args": ["-c", "read", *[""] * 1350]}
+    with closing(processes.stream("Start", frame({"process": config})).started()):
+        assert processes.list()[0]["config"] == config
+
+
 def test_streamed_input_keeps_its_order_however_it_is_cut(processes):
     pieces = [b"", b"a", os.urandom(3 * MIB), b"z"]
     one, two = processes.start("sha256sum"), processes.start("cat", tag="two")

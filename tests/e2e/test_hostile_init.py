@@ -3,6 +3,7 @@
 The daemon reconnects to each init by its socket, so the tests put a socket of their own there."""
 
 import contextlib
+import itertools
 import os
 import socket
 import struct
@@ -14,7 +15,7 @@ from e2b_control import Control
 from e2b_process import Processes
 from harness import Reply, wait_for
 
-OK, ERROR, HELLO, SPAWN = 1, 2, 16, 17
+OK, ERROR, HELLO, SPAWN, FIND_TASK = 1, 2, 16, 17, 69
 UNSUPPORTED = 12
 
 
@@ -150,6 +151,32 @@ def test_an_init_that_knows_no_tasks_is_asked_to_run_none(own_daemon):
     assert SPAWN not in kinds
     assert session.get()["state"] == "running"
     session.delete()
+    thread.join()
+
+
+def test_a_forged_and_endless_list_of_tasks_is_bounded(own_daemon):
+    notes = itertools.cycle([b'{"cmd":"kept"}', b"\xff", b'{"cmd":1}',
+                             b'{"cmd":"x","args":[%s""]}' % (b'"",' * 10000)])
+
+    def string(text):
+        return struct.pack("I", len(text)) + text + b"\0"
+
+    def list_for_ever(connection, _):
+        while request := connection.recv(100_000):
+            kind, tag = struct.unpack_from("II", request)
+            if kind == FIND_TASK:
+                connection.send(message(OK, tag, string(b"proc_" + b"0" * 20) + report(status=0) +
+                                        string(b"") + string(next(notes))))
+            elif tag:
+                know_no_gate(connection, tag)
+
+    daemon = own_daemon()
+    processes = Processes(Control(daemon.api).create())
+    daemon.stop()
+    thread = replace_init(daemon, processes.sandbox.session, list_for_ever)
+    daemon.start()
+    assert [one["config"] for one in processes.list()] == [{"cmd": "kept"}, {}, {}, {}] * 64
+    processes.sandbox.session.delete()
     thread.join()
 
 

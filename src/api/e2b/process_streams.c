@@ -208,7 +208,10 @@ static char *make_note(const json_t *config)
 
 json_t *e2b_config_of(const char *note)
 {
-    json_auto_t *config = json_loads(note, 0, NULL);
+    /* More than a config of a note's weight can have, so only a forged note is past it. */
+    enum { MAX_VALUES = 2048 };
+    json_auto_t *config =
+        text_count_values(note, strlen(note)) > MAX_VALUES ? NULL : json_loads(note, 0, NULL);
     struct error err;
     return json_is_object(config) && fields_check(config_fields, config, &err) == 0
                ? json_incref(config)

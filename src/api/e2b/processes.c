@@ -1,7 +1,10 @@
 /* envd's process.Process: its routes, and the calls that are over at once. */
 #include "callers.h"
 #include "connect.h"
+#include "hutch/base/memory.h"
 #include "hutch/core/task.h"
+#include "hutch/core/work.h"
+#include "hutch/data/text.h"
 #include "process_input.h"
 #include "process_streams.h"
 #include "routes.h"
@@ -24,18 +27,43 @@ static const struct field update_fields[] = {
     {0},
 };
 
-static void on_listed(void *context, json_t *records, const struct error *err)
+struct listing {
+    struct api_call *call;
+    json_t *records;
+    json_t *processes;
+};
+
+/* The notes can be megabytes together, so this may run on the thread pool. */
+static void describe_all(void *context)
 {
-    json_t *processes = err ? NULL : json_array();
+    struct listing *listing = context;
+    json_auto_t *records = listing->records;
     for (size_t i = 0; i < json_array_size(records); i++) {
         const json_t *record = json_array_get(records, i);
-        (void)json_array_append_new(processes,
+        (void)json_array_append_new(listing->processes,
                                     json_pack("{sO sO* so}", "pid", fields_get(record, "pid"),
                                               "tag", fields_get(record, "tag"), "config",
                                               e2b_config_of(fields_string(record, "note", ""))));
     }
-    json_decref(records);
-    api_on_json(context, err ? NULL : json_pack("{so}", "processes", processes), err);
+}
+
+static void on_described(void *context)
+{
+    auto_free struct listing *listing = context;
+    api_reply(listing->call, 200, json_pack("{so}", "processes", listing->processes));
+}
+
+static void on_listed(void *context, json_t *records, const struct error *err)
+{
+    struct api_call *call = context;
+    if (err) {
+        api_reply_error(call, err);
+        return;
+    }
+    struct listing *listing = memory_alloc(sizeof(*listing));
+    *listing = (struct listing){call, records, json_array()};
+    work_sized(call->loop, text_weigh(records, WORK_INLINE_BYTES), describe_all, on_described,
+               listing);
 }
 
 static void list(struct api_call *call)
