@@ -167,6 +167,7 @@ def test_bad_requests_start_nothing(processes):
         assert words in processes.stream("Start", body, headers).refusal(code), body
     assert not processes.sandbox.session.exec("test -e ran")["ok"]
     assert processes.unary("List", {"Content-Type": "application/proto"}).ok(501)["code"]
+    assert "compressed" in processes.unary("List", {"Content-Encoding": "gzip"}).ok(501)["message"]
     for selector in {}, {"pid": 1, "tag": "both"}:
         assert "exactly one" in processes.connect(**selector).refusal("invalid_argument")
     answer = processes.unary("SendSignal", process={"pid": 1}, signal="SIGNAL_UNSPECIFIED")

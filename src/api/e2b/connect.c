@@ -131,6 +131,9 @@ int connect_check_codec(const struct api_call *call, struct error *err)
     const char *type = http_header(call->http, "Content-Type");
     if (type && (strstr(type, "proto") || strstr(type, "grpc")))
         return error_refuse(err, ERROR_UNSUPPORTED, "only Connect's JSON codec is supported");
+    const char *encoding = http_header(call->http, "Content-Encoding");
+    if (encoding && strcasecmp(encoding, "identity") != 0)
+        return error_refuse(err, ERROR_UNSUPPORTED, "a message cannot be compressed");
     return 0;
 }
 

@@ -11,7 +11,7 @@ enum { CONNECT_PREFIX_BYTES = 5, CONNECT_FLAG_END = 2 };
 void connect_reply_error(struct api_call *call, unsigned status, const struct error *err);
 int connect_unwrap_body(const struct api_call *call, struct buffer *text, struct error *err);
 
-/* Refuses a call in another codec, which connect_unwrap_body() does too. */
+/* Refuses a call in another codec or a compressed one, which connect_unwrap_body() does too. */
 int connect_check_codec(const struct api_call *call, struct error *err);
 
 /* The size of the message that follows a prefix. */
