@@ -118,6 +118,12 @@ def test_rest_shares_the_contexts_and_gets_no_data_forms(sandbox):
     assert sandbox.session.code("x")["value"] == {"text/plain": "[1]"}
 
 
+def test_rest_does_not_call_a_new_context_lost(sandbox):
+    made = ask(sandbox, "POST", "/contexts", {}).ok()["id"]
+    [listed] = sandbox.session.call("GET", "/contexts").ok()["contexts"]
+    assert (listed["name"], listed["state"], listed["pid"]) == (made, "idle", None)
+
+
 def test_contexts_outlive_the_daemon_and_a_stop_keeps_their_directories(own_daemon):
     daemon = own_daemon()
     sandbox = Control(daemon.api).create()

@@ -167,9 +167,10 @@ static void on_list(void *context, struct wire_reader *answer, const struct erro
     const char *name = NULL;
     const json_t *known = NULL;
     json_object_foreach (query->session->contexts, name, known)
-        add_entry(by_name, &(struct context_report){{name, fields_string(known, "language", ""),
-                                                     fields_string(known, "user", "")},
-                                                    CONTEXT_LOST});
+        add_entry(by_name,
+                  &(struct context_report){{name, fields_string(known, "language", ""),
+                                            fields_string(known, "user", "")},
+                                           fields_get(known, FRESH) ? CONTEXT_IDLE : CONTEXT_LOST});
     uint32_t count = err ? 0 : wire_get_u32(answer);
     for (uint32_t i = 0; i < count && i < INIT_MAX_CONTEXTS; i++) {
         struct context_report report = init_get_context(answer);
