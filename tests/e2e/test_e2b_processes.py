@@ -208,7 +208,8 @@ def test_a_slow_reader_holds_the_process_back_and_misses_nothing(processes):
 
 def test_output_that_a_stop_has_cut_is_not_passed_off_as_whole(processes):
     session = processes.sandbox.session
-    slow_to_stop = processes.start("trap 'echo term' TERM; echo; while :; do read -t 0.05; done")
+    slow_to_stop = processes.start("trap 'echo term; sleep 1; exit' TERM; echo; "
+                                   "while :; do read -t 0.05; done")
     next(slow_to_stop)
     stream = processes.start("trap 'kill -9 $!; wait; exit 0' USR1; cat /dev/zero & wait")
     wait_until_held(session, int(wait_for(

@@ -25,7 +25,7 @@ def message(kind, tag, body=b""):
 
 def report(status=1, total=0, data=b""):
     channel = struct.pack("QI", total, len(data)) + data + b"\0"
-    return struct.pack("5I5Q", status, 2, 0, 0, 0, 0, 0, 0, 0, 0) + channel * 2 + bytes(13)
+    return struct.pack("=5I5Q", status, 2, 0, 0, 0, 0, 0, 0, 0, 0) + channel * 2 + bytes(13)
 
 
 def endless(connection, tag):
