@@ -6,6 +6,7 @@ import http.client
 import os
 import signal
 import struct
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
@@ -268,6 +269,26 @@ def test_input_that_was_streaming_does_not_undo_a_pause(processes):
     with closing(processes.send("StreamInput", body())) as connection:
         assert "is paused" in Answer(connection.getresponse()).refusal(502)
     assert processes.sandbox.info()["state"] == "paused"
+    stream.close()
+
+
+@pytest.mark.parametrize("method, fields", [("SendSignal", {"signal": "SIGNAL_SIGTERM"}),
+                                            ("Update", {"pty": {"size": {"cols": 9, "rows": 9}}})])
+def test_calls_that_race_a_pause_do_not_undo_it(processes, method, fields):
+    sandbox = processes.sandbox
+    stream = processes.start("trap '' TERM; echo; exec sleep 600", pty={})
+    next(stream)
+
+    def send(_):
+        return processes.unary(method, process={"pid": stream.pid}, **fields).status
+
+    for _ in range(15):
+        with ThreadPoolExecutor(4) as pool:
+            statuses = pool.map(send, range(24))
+            sandbox.call("POST", "/pause", {}).ok(204)
+        assert set(statuses) <= {200, 502}
+        assert sandbox.info()["state"] == "paused"
+        sandbox.control.connect(sandbox.id, 201)
     stream.close()
 
 

@@ -93,8 +93,9 @@ static void signal_found(void *context, json_t *record, const struct error *err)
     json_auto_t *found = record;
     json_auto_t *fields = json_pack(
         "{ss}", "signal", fields_string(call->body, "signal", "") + strlen(SIGNAL_PREFIX));
-    if (err)
-        api_reply_error(call, err);
+    struct error refusal;
+    if (err || e2b_check_reachable(call->session, &refusal) < 0)
+        api_reply_error(call, err ? err : &refusal);
     else
         (void)process_signal(call->session, fields_string(found, "id", ""), fields,
                              (struct json_callback){on_signalled, call});
@@ -108,7 +109,8 @@ static void update_found(void *context, json_t *record, const struct error *err)
     struct error refusal;
     if (err || !size)
         on_done(call, NULL, err);
-    else if (fields_check(process_resize_fields, size, &refusal) < 0)
+    else if (fields_check(process_resize_fields, size, &refusal) < 0 ||
+             e2b_check_reachable(call->session, &refusal) < 0)
         api_reply_error(call, &refusal);
     else
         (void)process_resize(call->session, fields_string(found, "id", ""), size,
