@@ -1,10 +1,11 @@
 """What E2B's JavaScript SDK cannot show of the code interpreter."""
 
 import json
+from contextlib import closing
 
 import pytest
 
-from e2b_control import Control, call
+from e2b_control import Answer, Control, call
 from harness import Client, wait_for
 
 
@@ -84,6 +85,20 @@ def test_a_running_cell_learns_that_its_context_has_gone(sandbox, method, route)
         assert "stderr" not in execute(sandbox, "1", context_id=made["id"])
 
 
+def test_a_context_that_was_starting_does_not_undo_a_stop(sandbox):
+    session = sandbox.session
+    session.sh("site=$(python3 -m site --user-site); mkdir -p $site; echo 'import time; "
+               "open(\"/tmp/began\", \"w\"); time.sleep(600)' > $site/usercustomize.py")
+    with closing(Client(sandbox.control.api.port, None).send(
+            "POST", "/contexts", {}, sandbox.headers)) as connection:
+        wait_for(lambda: session.exec("test -e /tmp/began")["ok"], "the interpreter")
+        session.call("POST", "/stop").ok()
+        assert "is paused" in Answer(connection.getresponse()).refusal(502)
+    assert session.get()["state"] == "stopped"
+    session.call("POST", "/resume").ok()
+    assert session.call("GET", "/contexts").ok()["contexts"] == []
+
+
 def test_a_slow_reader_holds_the_cell_back_and_misses_nothing(sandbox):
     code = "import os; print(os.getpid()); input = open('/tmp/fifo').read()\n" \
            "for _ in range(30): print('x' * 999999)\nopen('/tmp/done', 'w').close()"
@@ -101,6 +116,12 @@ def test_a_slow_reader_holds_the_cell_back_and_misses_nothing(sandbox):
 def test_rest_shares_the_contexts_and_gets_no_data_forms(sandbox):
     assert execute(sandbox, "x = [1]; x")["result"]["json"] == [1]
     assert sandbox.session.code("x")["value"] == {"text/plain": "[1]"}
+
+
+def test_rest_does_not_call_a_new_context_lost(sandbox):
+    made = ask(sandbox, "POST", "/contexts", {}).ok()["id"]
+    [listed] = sandbox.session.call("GET", "/contexts").ok()["contexts"]
+    assert (listed["name"], listed["state"], listed["pid"]) == (made, "idle", None)
 
 
 def test_contexts_outlive_the_daemon_and_a_stop_keeps_their_directories(own_daemon):

@@ -6,10 +6,12 @@ import http.client
 import os
 import signal
 import struct
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 
-from e2b_control import Control
+from e2b_control import Answer, Control
 from e2b_process import Processes, Stream, encode, frame
 from harness import wait_for
 
@@ -78,6 +80,12 @@ def test_a_config_too_large_to_keep_is_listed_in_part(processes):
     stream.close()
 
 
+def test_a_config_of_many_arguments_is_listed_whole(processes):
+    config = {"cmd": "bash", "args": ["-c", "read", *[""] * 1350]}
+    with closing(processes.stream("Start", frame({"process": config})).started()):
+        assert processes.list()[0]["config"] == config
+
+
 def test_streamed_input_keeps_its_order_however_it_is_cut(processes):
     pieces = [b"", b"a", os.urandom(3 * MIB), b"z"]
     one, two = processes.start("sha256sum"), processes.start("cat", tag="two")
@@ -125,6 +133,19 @@ def test_a_client_that_hangs_up_on_waiting_input_leaves_the_process_usable(proce
     assert stream.output() == b"last"
 
 
+def test_input_waits_only_so_long_for_a_process_that_does_not_read(processes):
+    stream = processes.start("read -n 1; echo; sleep 600")
+    selector, brief = {"pid": stream.pid}, {"Connect-Timeout-Ms": "50"}
+    much = {"process": selector, "input": {"stdin": encode(b"x" * MIB)}}
+    with closing(processes.send("SendInput", much, {"Content-Type": "application/json"})):
+        next(stream)
+        assert processes.unary("SendInput", brief, **much).ok(400) == {
+            "code": "failed_precondition", "message": "the process did not read its input in time"}
+        closed = processes.unary("CloseStdin", brief, process=selector)
+        assert "in time" in closed.ok(400)["message"]
+    stream.close()
+
+
 def test_bad_requests_start_nothing(processes):
     touch = {"process": {"cmd": "touch", "args": ["ran"]}}
     for body, headers, code, words in [
@@ -147,6 +168,7 @@ def test_bad_requests_start_nothing(processes):
         assert words in processes.stream("Start", body, headers).refusal(code), body
     assert not processes.sandbox.session.exec("test -e ran")["ok"]
     assert processes.unary("List", {"Content-Type": "application/proto"}).ok(501)["code"]
+    assert "compressed" in processes.unary("List", {"Content-Encoding": "gzip"}).ok(501)["message"]
     for selector in {}, {"pid": 1, "tag": "both"}:
         assert "exactly one" in processes.connect(**selector).refusal("invalid_argument")
     answer = processes.unary("SendSignal", process={"pid": 1}, signal="SIGNAL_UNSPECIFIED")
@@ -185,6 +207,21 @@ def test_a_slow_reader_holds_the_process_back_and_misses_nothing(processes):
     assert stream.output() == expected
 
 
+def test_output_that_a_stop_has_cut_is_not_passed_off_as_whole(processes):
+    session = processes.sandbox.session
+    slow_to_stop = processes.start("trap 'echo term; sleep 1; exit' TERM; echo; "
+                                   "while :; do read -t 0.05; done")
+    next(slow_to_stop)
+    stream = processes.start("trap 'kill -9 $!; wait; exit 0' USR1; cat /dev/zero & wait")
+    wait_until_held(session, int(wait_for(
+        lambda: session.sh(f"cat /proc/{stream.pid}/task/*/children"), "the writer")))
+    session.sh(f"kill -USR1 {stream.pid}; while kill -0 {stream.pid}; do sleep 0.01; done")
+    with closing(session.send("POST", "/stop", {})):
+        next(slow_to_stop)
+        assert "stopped" in stream.refusal("failed_precondition")
+    slow_to_stop.close()
+
+
 def test_a_reader_that_hangs_up_holds_nobody_back(processes):
     slow = processes.start("read; exec head -c 30M /dev/zero")
     quick = processes.connect(pid=slow.pid).started()
@@ -217,6 +254,42 @@ def test_a_process_goes_on_after_a_pause(processes):
     second = again.connect(pid=first.pid).started()
     again.type(b"awake\n", pid=first.pid).ok()
     assert first.output() == second.output() == b"awake\n"
+
+
+def test_input_that_was_streaming_does_not_undo_a_pause(processes):
+    stream = processes.start("cat")
+    data = frame({"data": {"input": {"stdin": encode(b"x")}}})
+
+    def body():
+        yield frame({"start": {"process": {"pid": stream.pid}}}) + data
+        next(stream)
+        processes.sandbox.call("POST", "/pause", {}).ok(204)
+        yield data
+
+    with closing(processes.send("StreamInput", body())) as connection:
+        assert "is paused" in Answer(connection.getresponse()).refusal(502)
+    assert processes.sandbox.info()["state"] == "paused"
+    stream.close()
+
+
+@pytest.mark.parametrize("method, fields", [("SendSignal", {"signal": "SIGNAL_SIGTERM"}),
+                                            ("Update", {"pty": {"size": {"cols": 9, "rows": 9}}})])
+def test_calls_that_race_a_pause_do_not_undo_it(processes, method, fields):
+    sandbox = processes.sandbox
+    stream = processes.start("trap '' TERM; echo; exec sleep 600", pty={})
+    next(stream)
+
+    def send(_):
+        return processes.unary(method, process={"pid": stream.pid}, **fields).status
+
+    for _ in range(15):
+        with ThreadPoolExecutor(4) as pool:
+            statuses = pool.map(send, range(24))
+            sandbox.call("POST", "/pause", {}).ok(204)
+        assert set(statuses) <= {200, 502}
+        assert sandbox.info()["state"] == "paused"
+        sandbox.control.connect(sandbox.id, 201)
+    stream.close()
 
 
 @pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL])
