@@ -127,10 +127,14 @@ paths:
             type: array
             maxItems: 64
             items: {type: string, maxLength: 2048, pattern: '='}
+        - name: search
+          in: query
+          description: A part of the name or the id, in upper or lower case.
+          schema: {type: string, maxLength: 128}
         - name: sort
           in: query
-          description: By `created` the oldest comes first, and by the others the largest.
-          schema: {type: string, enum: [created, memory, cpu, disk], default: created}
+          description: By `created` the oldest comes first, and by a kind of usage the largest.
+          schema: {type: string, enum: [created, memory, cpu, disk, newest], default: created}
         - &tenant-filter
           name: tenant
           in: query
@@ -2603,6 +2607,7 @@ paths:
             text/css: {}
             text/plain: {}
             image/svg+xml: {}
+            font/woff2: {}
         '304': *console-unchanged
         default: *error
 

@@ -10,7 +10,7 @@ static const struct option_group ls_options = {
         {"state", 's', OPTION_TEXT, "state", "STATE",
          "Only running, paused, stopped or ended ones"},
         {"label", 'l', OPTION_LIST, "labels", "KEY=VALUE", "Only those with all these labels"},
-        {"sort", 0, OPTION_TEXT, "sort", "ORDER", "By created, memory, cpu or disk"},
+        {"sort", 0, OPTION_TEXT, "sort", "ORDER", "By created, newest, memory, cpu or disk"},
         {"quiet", 'q', OPTION_FLAG, "quiet", NULL, "Print only the ids"},
         {0},
     },

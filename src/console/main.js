@@ -71,9 +71,24 @@ function showConsole(info) {
     follow();
 }
 
+/**
+ * A browser sends no Origin with a GET, so a foreign one would show only at the first change. The
+ * daemon looks at it before the route, so this gets 403 for a foreign one and otherwise 405.
+ * @param {Api} api
+ */
+async function checkOrigin(api) {
+    await api.post('/v1/info').catch((error) => {
+        if (hasCode(error, 'forbidden')) {
+            throw error;
+        }
+    });
+}
+
 /** @param {string} key Rejects if the daemon does not take it. */
 async function enter(key) {
-    const info = await new Api(undefined, key).get('/v1/info');
+    const api = new Api(undefined, key);
+    const info = await api.get('/v1/info');
+    await checkOrigin(api);
     signIn(key, info.caller);
     showConsole(info);
 }

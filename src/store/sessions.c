@@ -113,8 +113,10 @@ static int list_ended(sqlite3 *db, const struct ended_query *query, struct sessi
                       struct error *err)
 {
     auto_finalize sqlite3_stmt *statement = prepare(
-        db, "SELECT " COLUMNS ", CASE ?3 WHEN 0 THEN created_at_ms WHEN 1 THEN -cpu_ms ELSE 0 END"
+        db, "SELECT " COLUMNS ", CASE ?3 WHEN 0 THEN created_at_ms WHEN 1 THEN -cpu_ms"
+            " WHEN 3 THEN -created_at_ms ELSE 0 END"
             " AS place FROM sessions WHERE state = 'ended' AND (?1 IS NULL OR tenant = ?1)"
+            " AND (?7 = '' OR instr(sessions.id, lower(?7)) OR instr(lower(name), lower(?7)))"
             " AND (place, sessions.id) > (?4, ?5) AND " DATABASE_HAS_LABELS(
                 "spec, '$.labels'", "?2") " ORDER BY place, sessions.id LIMIT ?6");
     if (statement) {
@@ -124,6 +126,7 @@ static int list_ended(sqlite3 *db, const struct ended_query *query, struct sessi
         (void)sqlite3_bind_int64(statement, 4, query->after_rank);
         bind_text(statement, 5, query->after_id);
         (void)sqlite3_bind_int64(statement, 6, query->limit);
+        bind_text(statement, 7, query->search);
     }
     return visit_rows(db, statement, visitor, err);
 }

@@ -117,7 +117,8 @@ def test_every_operation_succeeds_in_every_documented_way(own_daemon, monkeypatc
                  one + "/top"]:
         call("GET", path)
     call("GET", "/")
-    for names["path"] in ["", "main.js", "styles/base.css", "icon.svg", "vendor/licenses.txt"]:
+    for names["path"] in ["", "main.js", "styles/base.css", "icon.svg", "vendor/licenses.txt",
+                          "vendor/inter.woff2"]:
         call("GET", "/console/{path}")
     for stream in (False, True):
         call("POST", "/v1/run", {"stream": stream})

@@ -96,7 +96,8 @@ def test_listing_filters_and_pages(api):
     assert ids(api, state="stopped", tenant="*") == [every[1]]
     assert ids(api, state="ended", label=["odd=1", "it's=a=b"]) == [every[3]]
     assert ids(api, tenant="other") == ids(api, label="job=") == []
-    for sort in ["created", "cpu", "disk", "memory"]:
+    orders = {"created": every, "newest": every[::-1]}
+    for sort in ["created", "newest", "cpu", "disk", "memory"]:
         pages, cursor = [], ""
         while cursor is not None:
             page = api.call("GET", "/v1/sessions", state=["running", "stopped", "ended"], sort=sort,
@@ -104,8 +105,21 @@ def test_listing_filters_and_pages(api):
             pages.append([each["id"] for each in page["sessions"]])
             cursor = page["next_cursor"]
         assert [len(page) for page in pages] == [2, 2, 1]
-        assert sum(pages, []) == every if sort == "created" else set(sum(pages, [])) == set(every)
+        assert set(sum(pages, [])) == set(every)
+        assert sort not in orders or sum(pages, []) == orders[sort]
     api.call("GET", "/v1/sessions", cursor="nonsense").error(400, "invalid_argument")
+
+
+def test_searching_by_name_or_id(api):
+    live, ended, unnamed = api.create(name="My-Needle"), api.create(name="needle_2"), api.create()
+    ended.delete()
+    both = ["running", "ended"]
+    assert ids(api, search="NEEDLE") == [live.id]
+    assert ids(api, search="NEEDLE", state=both) == [live.id, ended.id]
+    assert ids(api, search="needle_", state=both) == [ended.id]
+    for each in (ended, unnamed):
+        assert ids(api, search=each.id[3:].upper(), state=both) == [each.id]
+    assert ids(api, search="%", state=both) == []
 
 
 def test_usage_and_sorting_by_it(api):

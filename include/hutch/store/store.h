@@ -71,10 +71,10 @@ int store_visit_live_sessions(struct store *store, struct session_visitor visito
 int store_find_ended_session(struct store *store, const char *tenant, const char *id_or_name,
                              struct session_visitor visitor, struct error *err);
 
-enum ended_order { ENDED_BY_CREATION, ENDED_BY_CPU, ENDED_BY_ID };
+enum ended_order { ENDED_BY_CREATION, ENDED_BY_CPU, ENDED_BY_ID, ENDED_BY_NEWEST };
 
 /* Sessions are ordered by a rank and then by id. The rank is the time of creation, minus the CPU
- * time, or 0. */
+ * time, 0, or minus the time of creation. */
 struct ended_query {
     const char *tenant; /* NULL for all. */
     const char *labels; /* JSON: an array of [key, value], all of which must match. */
@@ -82,6 +82,7 @@ struct ended_query {
     int64_t after_rank;
     const char *after_id;
     int64_t limit;
+    const char *search; /* A part of the name or the id, in any case. */
 };
 
 /* For the thread pool. */

@@ -12,8 +12,9 @@
  */
 #define POLICY                                                                                     \
     "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "                \
-    "img-src 'self' data: blob:; media-src blob:; base-uri 'none'; form-action 'none'; "           \
-    "frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
+    "font-src 'self'; img-src 'self' data: blob:; media-src blob:; base-uri 'none'; "              \
+    "form-action 'none'; frame-ancestors 'none'; "                                                 \
+    "require-trusted-types-for 'script'; trusted-types 'none'"
 
 struct file {
     const char *etag;

@@ -1,6 +1,6 @@
 // One session: its header, and the tab that the address names.
 
-import { route } from '../lib/api.js';
+import { ApiError, route } from '../lib/api.js';
 import { can } from '../lib/auth.js';
 import { poll } from '../lib/connection.js';
 import { fill, h, loadStyles, redraw } from '../lib/dom.js';
@@ -137,6 +137,10 @@ function followTabs(watch, outlet, links) {
 /** @param {View} view */
 export async function mount(view) {
     const [name] = view.path;
+    // A browser would resolve these in the URL, and ask for another route.
+    if (name === '.' || name === '..') {
+        throw new ApiError(404, { code: 'not_found', message: `there is no session "${name}"` });
+    }
     const [session] = await Promise.all([
         view.api.get(route`/v1/sessions/${name}`), loadStyles('pages/session.css')]);
     view.signal.throwIfAborted();

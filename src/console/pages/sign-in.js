@@ -1,5 +1,6 @@
 // Asks for a key.
 
+import { hasCode } from '../lib/api.js';
 import { fill, h } from '../lib/dom.js';
 import { sentence } from '../lib/format.js';
 import { logo, themeSwitch } from '../ui/frame.js';
@@ -31,7 +32,9 @@ export function showSignIn(app, reason, enter, signal) {
     const onsubmit = (/** @type {Event} */ event) => {
         event.preventDefault();
         whileBusy(go, submit).catch((error) => {
-            fill(message, errorNotice(error));
+            // The API's hint for this is about a header, and is meant for programs.
+            fill(message, hasCode(error, 'unauthenticated')
+                ? notice(sentence(error.message), 'bad') : errorNotice(error));
             key.select();
         });
     };

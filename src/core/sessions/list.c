@@ -7,15 +7,16 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum order { ORDER_CREATED, ORDER_MEMORY, ORDER_CPU, ORDER_DISK };
+enum order { ORDER_CREATED, ORDER_MEMORY, ORDER_CPU, ORDER_DISK, ORDER_NEWEST };
 
-static const char *const order_names[] = {"created", "memory", "cpu", "disk", NULL};
+static const char *const order_names[] = {"created", "memory", "cpu", "disk", "newest", NULL};
 
 static const struct field state_item = {NULL, FIELD_CHOICE, .choices = session_state_names};
 
 const struct field session_list_fields[] = {
     {"state", FIELD_ARRAY, .max = 4, .item = &state_item},
     {"label", FIELD_ARRAY, .max = 64, .item = &labels_filter_field},
+    {"search", FIELD_STRING, .max = 128},
     {"sort", FIELD_CHOICE, .choices = order_names},
     {"tenant", FIELD_STRING, .min = 1, .max = TENANT_NAME_SIZE - 1},
     {"limit", FIELD_INTEGER, .min = 1, .max = LIST_MAX_ITEMS},
@@ -42,6 +43,7 @@ struct listing {
     struct session_lens lens;
     char *tenant;   /* NULL for all. */
     json_t *labels; /* An array of [key, value]. */
+    char *search;
     unsigned states;
     enum order order;
     size_t limit;
@@ -57,6 +59,12 @@ static bool matches(const struct session *session, const char *tenant, const jso
 {
     return session->visible && (!tenant || strcmp(session->tenant, tenant) == 0) &&
            labels_match(session->spec.labels, labels);
+}
+
+static bool has_text(const struct session *session, const char *text)
+{
+    return strcasestr(session->id, text) ||
+           (session->spec.name && strcasestr(session->spec.name, text));
 }
 
 static void add_item(struct listing *listing, struct session *session)
@@ -106,13 +114,17 @@ static void gather(void *context)
     static const enum ended_order orders[] = {ENDED_BY_CREATION, ENDED_BY_ID, ENDED_BY_CPU,
                                               ENDED_BY_ID};
     struct listing *listing = context;
+    enum ended_order order = listing->lens.newest_first ? ENDED_BY_NEWEST : orders[listing->order];
     if (listing->states & 1U << STATE_ENDED) {
         auto_free char *labels = json_dumps(listing->labels, JSON_COMPACT);
         /* Those that are still ending are passed over later, so more than a page is read. */
-        struct ended_query query = {
-            listing->tenant,        labels,
-            orders[listing->order], listing->after_rank,
-            listing->after_id,      (int64_t)listing->limit + LIST_MAX_ITEMS};
+        struct ended_query query = {listing->tenant,
+                                    labels,
+                                    order,
+                                    listing->after_rank,
+                                    listing->after_id,
+                                    (int64_t)listing->limit + LIST_MAX_ITEMS,
+                                    listing->search};
         listing->rc = store_list_ended_sessions(listing->core->store, &query,
                                                 (struct session_visitor){on_ended_row, listing},
                                                 &listing->err);
@@ -164,6 +176,7 @@ static void on_gathered(void *context)
         session_release(listing->items[i].session);
     free(listing->items);
     free(listing->tenant);
+    free(listing->search);
     free(listing->after_id);
     json_decref(listing->labels);
 }
@@ -201,6 +214,11 @@ int session_list_through(struct core *core, const struct actor *actor, const jso
     listing->labels = labels_split(fields_get(query, "label"));
     listing->states = wanted_states(query);
     listing->order = fields_choice(query, "sort", order_names, ORDER_CREATED);
+    if (listing->order == ORDER_NEWEST) {
+        listing->order = ORDER_CREATED;
+        listing->lens.newest_first = true;
+    }
+    listing->search = memory_strdup(fields_string(query, "search", ""));
     listing->limit = (size_t)fields_integer(query, "limit", LIST_DEFAULT_ITEMS);
     listing->after_rank = *cursor ? rank : INT64_MIN;
     listing->after_id = memory_strdup(*cursor ? end + 1 : "");
@@ -208,6 +226,7 @@ int session_list_through(struct core *core, const struct actor *actor, const jso
         struct session *session = container_of(link, struct session, link);
         if ((listing->states & 1U << session->state) &&
             matches(session, listing->tenant, listing->labels) &&
+            has_text(session, listing->search) &&
             (!lens.wants || lens.wants(lens.context, session)))
             add_item(listing, session_hold(session));
     }
