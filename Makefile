@@ -60,10 +60,10 @@ all: $(BUILD)/hutchd $(BUILD)/hutch $(DATA)/.copied
 
 # The programs find this beside themselves. A session may have one skill alone, so each that
 # imports officekit gets a copy.
-DATA_SOURCES := config/templates config/images skills src/skills
+DATA_SOURCES := config/agents config/templates config/images skills src/skills
 $(DATA)/.copied: $(shell find $(DATA_SOURCES) -name __pycache__ -prune -o -print)
 	@rm -rf $(DATA) && mkdir -p $(DATA)
-	@tar -c --exclude=__pycache__ skills -C config templates images | tar -x --no-same-owner -C $(DATA)
+	@tar -c --exclude=__pycache__ skills -C config agents templates images | tar -x --no-same-owner -C $(DATA)
 	@for skill in docx pdf xlsx pptx data-analysis; do \
 		install -D -m 644 -t $(DATA)/skills/$$skill/scripts/officekit src/skills/officekit/*.py || exit; \
 	done
@@ -144,6 +144,13 @@ $(BUILD)/%.tar: tests/e2e/apps/%/package.json tests/e2e/apps/%/package-lock.json
 	cd $(BUILD)/$* && npm ci --ignore-scripts --no-audit --no-fund
 	@tar -C $(BUILD)/$* -cf $@ node_modules
 
+# Over a gigabyte, so the tests mount these and make no archive.
+$(BUILD)/agent-clis/installed: $(wildcard tests/e2e/apps/agent-clis/package*.json)
+	@mkdir -p $(@D)
+	@cp $^ $(@D)
+	cd $(@D) && umask 022 && npm ci --ignore-scripts --no-audit --no-fund
+	@touch $@
+
 # Debian has no S3 server. Without micromamba, the tests that need one skip.
 MINIO := $(if $(shell command -v micromamba),$(BUILD)/minio/bin/minio)
 $(BUILD)/minio/bin/minio:
@@ -156,7 +163,7 @@ $(BUILD)/images/%.tar: $(wildcard config/images/*) | $(BUILD)/hutch $(DATA)/.cop
 	$(BUILD)/hutch image build $* --output $@
 
 APP_INPUTS := $(BUILD)/images/office.tar $(BUILD)/images/base.tar $(BUILD)/vite.tar \
-	$(BUILD)/sdks.tar $(MINIO)
+	$(BUILD)/sdks.tar $(BUILD)/agent-clis/installed $(MINIO)
 
 test-apps:
 	@$(PACKAGES) build test programs

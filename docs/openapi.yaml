@@ -68,6 +68,7 @@ tags:
       or `.git/hooks/*`, without `allow_protected`.
   - {name: ports, description: 'Servers in a session, and links for a browser.'}
   - {name: desktop, description: 'A screen and a browser, shared by an agent and a person.'}
+  - {name: agents, description: Tasks for a coding CLI in a session.}
   - name: volumes
     description: >-
       Disks for a user's files, which outlive sessions. In the file calls, a path starts at the
@@ -619,6 +620,38 @@ paths:
                   - $ref: '#/components/schemas/DisplayLine'
                   - $ref: '#/components/schemas/PingLine'
                   - $ref: '#/components/schemas/RunResultLine'
+                  - $ref: '#/components/schemas/ErrorLine'
+        default: *error
+
+  /v1/sessions/{session}/agents:
+    parameters: *in-session
+    post:
+      operationId: runAgent
+      x-access: work
+      tags: [agents]
+      summary: Hand a task to a coding CLI in a session
+      description: >-
+        Answers when the CLI exits. A timeout or a hang-up ends everything that it started. It is
+        403 if the session lacks the CLI's upstream, and 501 if it lacks the CLI.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: '#/components/schemas/AgentRequest'}
+            example: {cli: codex, task: Make the tests pass.}
+      responses:
+        '200':
+          description: The result, or with `stream` a stream. The schema is that of one line.
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/AgentResult'}
+            application/x-ndjson:
+              schema:
+                oneOf:
+                  - $ref: '#/components/schemas/StartLine'
+                  - $ref: '#/components/schemas/ProgressLine'
+                  - $ref: '#/components/schemas/PingLine'
+                  - $ref: '#/components/schemas/AgentResultLine'
                   - $ref: '#/components/schemas/ErrorLine'
         default: *error
 
@@ -3346,6 +3379,11 @@ components:
             lifetime_s: *timer
             keep_stopped_s: *timer
             network: {$ref: '#/components/schemas/Network'}
+        agents:
+          type: array
+          maxItems: 64
+          description: The CLIs that MCP's `sub_agent` offers. The first is its default.
+          items: {type: string, minLength: 1, maxLength: 64}
         mounts:
           type: array
           maxItems: 32
@@ -4019,6 +4057,90 @@ components:
         <<: *run-result
         output: {description: Null unless `ok`.}
         version: *tool-version
+
+    AgentRequest:
+      type: object
+      additionalProperties: false
+      required: [cli, task]
+      properties:
+        cli:
+          type: string
+          minLength: 1
+          maxLength: 200
+          description: '`claude`, `codex`, `opencode`, or an adapter from the configuration.'
+        task: {type: string, maxLength: 1048576, description: It reaches the CLI as standard input.}
+        model: {type: string, maxLength: 200, description: As the CLI names it.}
+        max_turns:
+          type: integer
+          minimum: 1
+          maximum: 100000
+          description: The most replies of the model. `codex` refuses it.
+        conversation_id:
+          type: string
+          maxLength: 200
+          description: From an earlier result, to go on from there.
+        cwd: *cwd
+        env: {$ref: '#/components/schemas/Variables'}
+        user: {$ref: '#/components/schemas/User'}
+        timeout_ms: {<<: *timeout, default: 1800000}
+        cpu_limit_ms: *cpu-limit
+        max_output_bytes: {<<: *max-output, description: The most of `text` that is kept.}
+        stream: {<<: *stream, description: Send progress as it comes.}
+        track_changes: *track-changes
+
+    AgentResult:
+      type: object
+      additionalProperties: false
+      required: [ok, status, text, text_dropped_bytes, conversation_id, usage, failure,
+                 skipped_lines, exit_code, stderr, duration_ms, hint]
+      properties: &agent-result
+        ok: {type: boolean, description: Whether `status` is `completed`.}
+        status:
+          type: string
+          enum: [completed, failed, max_turns, timeout, cpu_limit, out_of_memory, cancelled]
+        text: {type: string, description: Its last message.}
+        text_dropped_bytes: {<<: *count, description: How much is left off the end.}
+        conversation_id: {type: [string, 'null']}
+        usage:
+          type: object
+          description: As the CLI reports it. A count that it did not report is null.
+          additionalProperties: false
+          required: [input_tokens, cached_input_tokens, output_tokens, scope]
+          properties:
+            input_tokens: {type: [integer, 'null'], description: With those that were cached.}
+            cached_input_tokens: {type: [integer, 'null']}
+            output_tokens: {type: [integer, 'null']}
+            scope:
+              type: string
+              enum: [call, conversation]
+              description: With `conversation`, the counts include its earlier calls.
+        failure:
+          type: [string, 'null']
+          description: Why it failed, or after a timeout its last notice.
+        skipped_lines: {<<: *count, description: 'Lines that were no JSON object, or too large.'}
+        exit_code: {type: integer, minimum: 0, maximum: 255}
+        stderr: {type: string, description: 'Up to 4 KiB of it: the head and the tail.'}
+        duration_ms: {type: number, minimum: 0}
+        hint: *hint
+        changes: *changes
+        changes_error: *changes-error
+
+    ProgressLine:
+      type: object
+      additionalProperties: false
+      required: [type, kind, text]
+      properties:
+        type: {enum: [progress]}
+        kind: {type: string, enum: [conversation, message, tool, notice]}
+        text: {type: string, description: At most 2 KiB.}
+
+    AgentResultLine:
+      type: object
+      additionalProperties: false
+      required: [type, ok, status, text, conversation_id, usage]
+      properties:
+        type: {enum: [result]}
+        <<: *agent-result
 
     StartLine:
       type: object

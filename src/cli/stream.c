@@ -1,5 +1,7 @@
 #include "stream.h"
 
+#include "output.h"
+
 #include "hutch/base/base64.h"
 #include "hutch/base/fd.h"
 
@@ -33,6 +35,8 @@ static int take_line(struct stream *stream, struct error *err)
         return copy_output(line, STDOUT_FILENO, "standard output", err);
     if (strcmp(type, "stderr") == 0)
         return copy_output(line, STDERR_FILENO, "standard error", err);
+    if (strcmp(type, "progress") == 0)
+        output_note("%s: %s", client_text(line, "kind"), client_text(line, "text"));
     if (strcmp(type, "error") == 0)
         return client_failure(json_object_get(line, "error"), err);
     if (strcmp(type, "result") == 0)

@@ -1,4 +1,4 @@
-/* The streamed reply of a command, whose output was asked for in base64. */
+/* The streamed reply of a command, whose output was asked for in base64, or of a sub-agent. */
 #pragma once
 
 #include "client.h"

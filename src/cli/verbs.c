@@ -5,7 +5,7 @@
 /* clang-format off */
 const struct verb *const verbs[] = {
     &verb_run, &verb_exec, &verb_new, &verb_ls, &verb_cp, &verb_sh, &verb_ps, &verb_logs,
-    &verb_ports, &verb_link, &verb_unlink, &verb_desktop, &verb_mcp,
+    &verb_ports, &verb_link, &verb_unlink, &verb_desktop, &verb_mcp, &verb_agent,
     &verb_pause, &verb_stop, &verb_resume, &verb_fork,
     &verb_snapshot, &verb_snapshots, &verb_reset, &verb_prune, &verb_rm,
     &verb_image_build, &verb_image_import, &verb_image_pull, &verb_image_ls, &verb_image_rm,

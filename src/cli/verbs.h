@@ -37,6 +37,7 @@ extern const struct verb verb_run, verb_exec, verb_new, verb_ls, verb_cp, verb_s
 extern const struct verb verb_events, verb_audit;
 extern const struct verb verb_mcp;
 extern const struct verb verb_desktop;
+extern const struct verb verb_agent;
 
 extern const struct verb verb_fork, verb_pause, verb_snapshot, verb_snapshots, verb_reset,
     verb_prune;

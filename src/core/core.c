@@ -6,6 +6,7 @@
 #include "hutch/base/log.h"
 #include "hutch/base/memory.h"
 #include "hutch/base/version.h"
+#include "hutch/core/agent.h"
 #include "hutch/core/command.h"
 #include "hutch/core/drain.h"
 #include "hutch/core/image.h"
@@ -64,6 +65,8 @@ void core_configure(struct core *core, const json_t *config)
     remote_configure(core, config);
     images_configure(&core->images, config);
     upstreams_configure(&core->upstreams, core->loop, config);
+    json_decref(core->agent_adapters);
+    core->agent_adapters = json_incref(fields_get(config, AGENT_ADAPTERS_KEY));
     providers_configure(&core->providers, core->loop, config);
     core->approves_tools = fields_boolean(fields_get(config, "tools"), "auto_approve", false);
     spec_free(&core->defaults);

@@ -43,6 +43,7 @@ struct core {
     struct skills *skills;
     struct providers providers;
     struct upstreams upstreams;
+    json_t *agent_adapters; /* By name. */
     bool approves_tools; /* As soon as they pass their checks. */
     struct images images;
     struct gates gates;

@@ -1,5 +1,6 @@
 #include "config.h"
 
+#include "config_agents.h"
 #include "config_files.h"
 #include "config_images.h"
 #include "config_s3.h"
@@ -11,6 +12,7 @@
 #include "hutch/base/fd.h"
 #include "hutch/base/log.h"
 #include "hutch/base/memory.h"
+#include "hutch/core/agent.h"
 #include "hutch/core/core.h"
 #include "hutch/core/identity.h"
 #include "hutch/core/upstream.h"
@@ -57,6 +59,7 @@ static const struct field config_fields[] = {
     {"", FIELD_INCLUDE, .members = identity_config_fields},
     {"", FIELD_INCLUDE, .members = egress_config_fields},
     {"", FIELD_INCLUDE, .members = upstream_config_fields},
+    {"", FIELD_INCLUDE, .members = agent_config_fields},
     {"", FIELD_INCLUDE, .members = core_config_fields},
     {0},
 };
@@ -106,6 +109,8 @@ static int parse(const struct config_source *source, json_t **config, int *confi
         rc = config_images_read(*config, source->path, err);
     if (rc == 0)
         rc = config_templates_read(*config, source->path, err);
+    if (rc == 0)
+        rc = config_agents_read(*config, source->path, err);
     if (rc < 0)
         return rc;
     auto_buffer struct buffer skills = {0};

@@ -83,6 +83,7 @@ static json_t *reword(const char *hint)
 {
     static const char *const wordings[][2] = {
         {"raise timeout_ms", "raise timeout_s"},
+        {"work with timeout_ms", "work with timeout_s"},
         {" or raise max_output_bytes", ""},
         {", or raise limits.memory_mb", ""},
         {" or raise limits.memory_mb", ""},

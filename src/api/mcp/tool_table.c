@@ -13,6 +13,7 @@ const struct builtin_tool *const tool_table[] = {
     &tool_str_replace,    &tool_apply_patch,
     &tool_terminal,       &tool_computer,
     &tool_load_skill,     &tool_share,
+    &tool_sub_agent,
     &tool_create_session, &tool_destroy_session,
     &tool_publish_tool,   NULL,
 };

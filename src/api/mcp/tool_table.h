@@ -47,6 +47,7 @@ extern const struct builtin_tool tool_bash, tool_execute_code, tool_view, tool_c
     tool_create_session, tool_destroy_session, tool_publish_tool;
 
 extern const struct builtin_tool tool_computer;
+extern const struct builtin_tool tool_sub_agent;
 
 /* Ends with NULL. */
 extern const struct builtin_tool *const tool_table[];

@@ -22,6 +22,7 @@ const struct api_route *const rest_route_tables[] = {
     rest_tool_routes,
     rest_image_routes,
     rest_upstream_routes,
+    rest_agent_routes,
     rest_volume_routes,
     NULL,
 };

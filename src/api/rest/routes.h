@@ -18,6 +18,7 @@ extern const struct api_route rest_volume_routes[];
 extern const struct api_route rest_template_routes[];
 extern const struct api_route rest_tool_routes[];
 extern const struct api_route rest_upstream_routes[];
+extern const struct api_route rest_agent_routes[];
 extern const struct api_route rest_skill_routes[];
 extern const struct api_route rest_image_routes[];
 extern const struct api_route rest_backup_routes[];

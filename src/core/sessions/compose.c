@@ -186,7 +186,7 @@ static struct session_spec change_template(const struct session *parent, const j
 {
     const struct session_spec *defaults = &parent->core->defaults;
     struct session_spec base = parent->spec;
-    base.mounts = base.services = NULL;
+    base.mounts = base.services = base.agents = NULL;
     base.has_desktop = false;
     base.max = defaults->max;
     base.allow_root = defaults->allow_root;

@@ -77,6 +77,7 @@ struct session_spec spec_make(const struct session_spec *base, const json_t *req
         .skill_digests = replace(base->skill_digests, request, "skill_digests"),
         .allow = replace(base->allow, fields_get(request, "network"), "allow"),
         .credentials = replace(base->credentials, request, "credentials"),
+        .agents = replace(base->agents, request, "agents"),
         .mounts = replace(base->mounts, request, "mounts"),
         .services = replace(base->services, request, "services"),
         .service_env = replace(base->service_env, request, "service_env"),
@@ -175,6 +176,7 @@ void spec_free(struct session_spec *spec)
     json_decref(spec->skill_digests);
     json_decref(spec->allow);
     json_decref(spec->credentials);
+    json_decref(spec->agents);
     json_decref(spec->mounts);
     json_decref(spec->services);
     json_decref(spec->service_env);
@@ -231,6 +233,7 @@ json_t *spec_store(const struct session_spec *spec)
         json_pack("{si sb sO* sO* sO* sO* sO*}", "grace_ms", (int)spec->grace_ms, "allow_root",
                   spec->allow_root, "image_facts", spec->image_facts, "mounts", spec->mounts,
                   "services", spec->services, "service_env", spec->service_env, "max", spec->max));
+    (void)json_object_set(record, "agents", spec->agents);
     (void)json_object_update_new(record,
                                  json_pack("{ss* sO* so* so*}", "id_variable", spec->id_variable,
                                            "notes", spec->notes, "lease", lease_store(&spec->lease),

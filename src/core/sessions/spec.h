@@ -25,6 +25,7 @@ struct session_spec {
     json_t *skill_digests; /* From skills_resolve(). */
     json_t *allow;         /* The rules in `network`. */
     json_t *credentials;
+    json_t *agents; /* The adapters that MCP offers. */
     json_t *mounts;
     json_t *services;
     json_t *service_env; /* The template's variables, for services that are kept from callers. */

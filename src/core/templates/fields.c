@@ -1,6 +1,7 @@
 /* What a template may say. */
 #include "../services/definition.h"
 #include "hutch/base/memory.h"
+#include "hutch/core/agent.h"
 #include "templates.h"
 
 #include <string.h>
@@ -49,6 +50,7 @@ static const struct field mount = {NULL, FIELD_OBJECT, .members = mount_fields};
 const struct field template_fields[] = {
     {"description", FIELD_STRING, .max = 1024},
     {"", FIELD_INCLUDE, .members = spec_template_fields},
+    {"agents", FIELD_ARRAY, .max = AGENT_MAX_ADAPTERS, .item = &agent_name_field},
     {"mounts", FIELD_ARRAY, .max = VIEW_MAX_MOUNTS, .item = &mount},
     {"", FIELD_INCLUDE, .members = definition_fields},
     {"desktop", FIELD_BOOLEAN},

@@ -138,7 +138,7 @@ static json_t *describe(const struct core *core, const struct actor *actor, cons
     json_auto_t *stored = spec_store(&spec);
     (void)json_object_update_missing_new(record, json_deep_copy(stored));
     (void)json_object_update_missing_new(
-        record, json_pack("{sO s[] s[] s{}}", "env", spec.env, "mounts", "services", "max"));
+        record, json_pack("{sO s[] s[] s[] s{}}", "env", spec.env, "agents", "mounts", "services", "max"));
     (void)json_object_del(record, "template");
     (void)json_object_del(record, "skill_digests");
     for (size_t i = 0; i < COUNT_OF(as_given); i++)
