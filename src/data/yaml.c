@@ -70,6 +70,8 @@ static json_t *convert_scalar(const yaml_node_t *node, const struct field *field
 {
     const char *text = text_of(node);
     bool plain = node->data.scalar.style == YAML_PLAIN_SCALAR_STYLE;
+    if (field && field->type == FIELD_ANY)
+        field = NULL;
     if (!text || (!plain && !field))
         return text_encode((const char *)node->data.scalar.value, node->data.scalar.length,
                            TEXT_UTF8);
