@@ -642,6 +642,7 @@ paths:
       responses:
         '200':
           description: The result, or with `stream` a stream. The schema is that of one line.
+          headers: *headers
           content:
             application/json:
               schema: {$ref: '#/components/schemas/AgentResult'}

@@ -1,11 +1,19 @@
 description: opencode, whose models are named like anthropic/NAME or openai/NAME
 install: npm install --global opencode-ai
-# It offers the models of each provider whose key is set.
+# It offers the models of each provider whose key is set, and those of its makers' own service.
 upstreams:
   - name: anthropic
-    env: {ANTHROPIC_BASE_URL: '{url}', ANTHROPIC_API_KEY: placeholder}
+    env:
+      ANTHROPIC_API_KEY: placeholder
+      # It would want /v1 in ANTHROPIC_BASE_URL, and the programs that it runs would not.
+      OPENCODE_CONFIG_CONTENT: >-
+        {"disabled_providers": ["opencode"],
+        "provider": {"anthropic": {"options": {"baseURL": "{url}/v1"}}}}
   - name: openai
-    env: {OPENAI_BASE_URL: '{url}/v1', OPENAI_API_KEY: placeholder}
+    env:
+      OPENAI_API_KEY: placeholder
+      OPENAI_BASE_URL: '{url}/v1'
+      OPENCODE_CONFIG_CONTENT: '{"disabled_providers": ["opencode"]}'
 # The session is the sandbox, and nobody is there to answer a prompt. Without a title, it would ask
 # a model for one.
 command: [opencode, run, --format=json, --auto, --title=Task]
@@ -15,7 +23,6 @@ env:
   OPENCODE_DISABLE_AUTOUPDATE: '1'
   OPENCODE_DISABLE_MODELS_FETCH: '1'
   OPENCODE_DISABLE_LSP_DOWNLOAD: '1'
-  OPENCODE_CONFIG_CONTENT: '{"disabled_providers": ["opencode"], "share": "disabled"}'
 lines:
   - {conversation_id: sessionID}
   - {when: {type: text}, message: part.text}

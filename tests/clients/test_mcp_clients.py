@@ -14,6 +14,7 @@ import urllib.parse
 import pytest
 
 import skills
+from agents import OFFERS_FAKE, WITH_FAKE
 from callers import with_key
 from desktops import add_stand_in
 from fixtures import finish
@@ -73,10 +74,11 @@ class Driver:
 
 @pytest.fixture(scope="module")
 def admin(scratch):
-    started = Daemon(tempfile.mkdtemp(dir=scratch), ALL_ON + "tools: {auto_approve: true}").start()
+    started = Daemon(tempfile.mkdtemp(dir=scratch),
+                     ALL_ON + WITH_FAKE + "tools: {auto_approve: true}").start()
     skills.put(started.api, skills.document("greet", body="Keep it short.\n"), "greet",
                shared=True).ok()
-    add_stand_in(started, "skilled", skills=["greet"], services=[])
+    add_stand_in(started, "skilled", skills=["greet"], services=[], **OFFERS_FAKE)
     yield started.api
     finish(started)
 
@@ -160,7 +162,8 @@ def follow_progress(client, session):
 
 def cancel(client, session):
     for tool, arguments, progress in [("bash_tool", {"command": SLEEP}, False),
-                                      ("execute_code", {"code": f"!{SLEEP}"}, True)]:
+                                      ("execute_code", {"code": f"!{SLEEP}"}, True),
+                                      ("sub_agent", {"task": SLEEP}, True)]:
         client.begin(tool, arguments, progress)
         wait_for(lambda: SLEEP in session.commands(), "the work to start")
         client.order(do="cancel")
@@ -175,6 +178,18 @@ def use_the_computer(client, session):
     assert json.loads(session.read("/tmp/asked")) == {
         "action": "click", "x": 3, "y": 4, "modifiers": ["ctrl"], "screenshot": True}
     assert 'needs "text"' in client.call("computer", action="type", fails=True)["text"]
+
+
+def delegate(client, session):
+    task = "say working; until [ -e /tmp/on ]; do sleep 0.02; done; say finished"
+    client.begin("sub_agent", {"task": task}, progress=True)
+    while client.hear()["progress"]["message"] != "working":
+        pass
+    session.put("/tmp/on", b"")
+    first = client.finish()
+    assert first["text"].startswith("finished\n")
+    again = client.call("sub_agent", task="say $2", conversation_id=first["conversation_id"])
+    assert again["text"].startswith("--resume=talk-1\n")
 
 
 def use_another_session(client, session):
@@ -200,6 +215,6 @@ def test_every_tool(client):
     assert client.tools()["load_skill"]["inputSchema"]["properties"]["name"]["enum"] == ["greet"]
     session = use_the_shell(client)
     for part in [use_files, see_images, use_a_terminal, follow_progress, cancel,
-                 use_the_computer, use_another_session, use_the_registry]:
+                 use_the_computer, delegate, use_another_session, use_the_registry]:
         part(client, session)
     assert set(client.tools()) == client.called

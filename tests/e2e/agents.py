@@ -9,7 +9,7 @@ line id '"talk-1"'
 """
 
 # The fake calls no model, so nothing is ever sent to this.
-UPSTREAM = {"name": "model", "url": "http://127.0.0.1:9", "tenants": ["*"]}
+UPSTREAM = {"name": "model", "url": "http://model.invalid", "tenants": ["*"]}
 
 FAKE = {
     "description": "It runs its task.",
@@ -27,6 +27,7 @@ FAKE = {
          "detail": ["file", "words.0"]},
         {"when": {"is": "used"}, "input_tokens": ["of.0", "of.1"], "output_tokens": ["of.2"]},
         {"when": {"is": "turn"}, "next_turn": True},
+        {"when": {"is": "spent", "of": True}, "out_of_turns": True},
         {"when": {"is": "fail"}, "failure": ["of"]},
     ],
 }

@@ -123,7 +123,8 @@ def test_failures(session, task, failure):
 def test_limits_and_a_lost_conversation_end_the_work(session):
     cut = ask(session, f"say 1; line turn 0; say 2; line turn 0; say 3; {SLEEP}", max_turns=2).ok()
     assert (cut["status"], cut["text"], cut["conversation_id"]) == ("max_turns", "2", "talk-1")
-    assert ask(session, "line turn 0; say 2", max_turns=2).ok()["ok"]
+    assert ask(session, "line turn 0; line spent '\"true\"'; say 2", max_turns=2).ok()["ok"]
+    assert ask(session, "line spent true").ok()["status"] == "max_turns"
     late = ask(session, f"line note '\"retrying\"'; setsid {SLEEP} & {SLEEP}", timeout_ms=2000).ok()
     assert (late["status"], late["failure"]) == ("timeout", "retrying")
     assert "conversation_id" in late["hint"]
@@ -252,11 +253,10 @@ def test_mcp_offers_what_the_template_names(api, session):
 
 def test_the_command(daemon, session):
     hutch = Hutch(daemon.directory, HUTCH_STATE_DIR=daemon.state)
-    done = hutch.call("agent", session.id, "--model", "m", "fake", "-",
-                      stdin=rb'say "\u001b[2J"; say "$3\nend"')
-    assert done.stdout == b"m\nend\n"
-    assert b"conversation: talk-1" in done.stderr and b"\x1b" not in done.stderr
-    assert b"failed: it exited with 3" in hutch.call("agent", session.id, "fake", "exit 3",
-                                                     code=1).stderr
+    out, err = hutch.call("agent", session.id, "--model", "m", "fake", "-",
+                          stdin=rb'say "\u001b[2J"; say "$3\nend"')
+    assert out == b"m\nend\n"
+    assert b"conversation: talk-1" in err and b"[2J" in err and b"\x1b" not in err
+    assert "failed: it exited with 3" in hutch.fails("agent", session.id, "fake", "exit 3", code=1)
     assert hutch.json("agent", session.id, "echo", "hello")["text"] == "hello"
     assert "npm install" in hutch.fails("agent", session.id, "moved", "x")

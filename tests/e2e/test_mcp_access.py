@@ -8,6 +8,7 @@ import tempfile
 import pytest
 
 import skills
+from agents import OFFERS_FAKE, WITH_FAKE
 from audit import events
 from callers import Tenant, with_token
 from contract import OPERATIONS
@@ -67,6 +68,7 @@ TOOLS = [
     ("computer", {"action": "type", "text": "a"}, "POST /desktop"),
     ("share", {"port": 80}, "POST /links"),
     ("share", {"path": FILE}, "POST /links"),
+    ("sub_agent", {"task": "touch new; say done"}, "POST /agents"),
     ("create_session", {}, "POST /fork"),
     ("publish_tool", {"name": "new", "description": "New.", "language": "python", "tests": [],
                       "code": "def run(input):\n    return 1\n", "input_schema": {}}, "POST /fork"),
@@ -76,8 +78,8 @@ TOOLS = [
 
 @pytest.fixture(scope="module")
 def daemon(scratch):
-    started = Daemon(tempfile.mkdtemp(dir=scratch), ALL_ON).start()
-    yield add_stand_in(started, services=[])
+    started = Daemon(tempfile.mkdtemp(dir=scratch), ALL_ON + WITH_FAKE).start()
+    yield add_stand_in(started, services=[], **OFFERS_FAKE)
     finish(started)
 
 

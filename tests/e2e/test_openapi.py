@@ -14,6 +14,7 @@ import contract
 import desktops
 import harness
 import images
+from agents import FAKE, UPSTREAM
 from contract import DOCUMENT, OPERATIONS
 from rendering import picture
 from web import PORT, start_server
@@ -224,6 +225,11 @@ def test_every_operation_succeeds_in_every_documented_way(own_daemon, monkeypatc
     call("PATCH", one)
     call("DELETE", one)
     call("DELETE", "/v1/sessions", label="job=42")
+    daemon.config_path.write_text(json.dumps({"upstreams": [UPSTREAM], "agents": {"fake": FAKE}}))
+    call("POST", "/v1/reload")
+    names["session"] = daemon.api.create(credentials=["model"]).id
+    for stream in (False, True):
+        call("POST", one + "/agents", {"cli": "fake", "task": "say hi", "stream": stream})
     with empty_bucket(daemon):
         call("POST", "/v1/reload")
         call("PUT", volume)

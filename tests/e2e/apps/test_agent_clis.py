@@ -85,7 +85,7 @@ def usage(turns, scope):
 ])
 def test_a_task_is_done_and_resumed(rig, bench, cli, upstream, model, scope):
     at = bench(cli, upstream)
-    start, *progress, first = (line for line in at.ask(WRITE, stream=True).lines
+    start, *progress, first = (line for line in at.ask(WRITE, stream=True, model=model).lines
                                if line["type"] != "ping")
     assert (start["type"], first["type"]) == ("start", "result"), first
     assert (first["ok"], first["text"]) == (True, "It is there."), first
@@ -119,8 +119,9 @@ def test_the_turn_limit_as_root_and_then_a_models_error(bench, cli):
     assert "echo 2" in at.heard(0)
 
 
-def test_what_codex_cannot_do(bench):
+def test_codexs_default_model_and_what_it_cannot_do(bench):
     at = bench("codex", "openai")
+    assert at.ask(WRITE).ok()["ok"] and at.session.read("notes.txt") == b"written\n"
     assert "max_turns" in at.ask(WRITE, max_turns=1).error(400, "invalid_argument")["message"]
     at.ask([("", "sleep 9")], conversation_id="unknown").error(404, "not_found")
     failed = at.ask([]).ok()
