@@ -19,6 +19,11 @@
 # header: {name: Authorization, prefix: Bearer}}. See broker.md.
 #upstreams: []
 
+# Adapters for the coding CLIs that sub-agents are. claude, codex and opencode ship, and one here of
+# the same name replaces it, like {codex: {extends: codex, upstreams: [{name: gateway}]}}. See
+# agents.md.
+#agents: {}
+
 # Holds the admin key, the database and the sessions' disks. It must be on ext4, XFS or btrfs.
 #state_dir: /var/lib/hutch
 

@@ -44,7 +44,7 @@ struct core {
     struct providers providers;
     struct upstreams upstreams;
     json_t *agent_adapters; /* By name. */
-    bool approves_tools; /* As soon as they pass their checks. */
+    bool approves_tools;    /* As soon as they pass their checks. */
     struct images images;
     struct gates gates;
 

@@ -72,7 +72,8 @@ static void check_templates(json_t *config, const json_t *adapters)
         for (size_t i = 0; i < json_array_size(names); i++) {
             const char *name = json_string_value(json_array_get(names, i));
             if (!fields_get(adapters, name))
-                config_files_warn(config, "the template %s names the agent %s, which has no adapter",
+                config_files_warn(config,
+                                  "the template %s names the agent %s, which has no adapter",
                                   template, name);
         }
     }

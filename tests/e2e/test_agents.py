@@ -210,13 +210,14 @@ def test_a_wrong_adapter_is_reported_and_changes_nothing(daemon, session, change
     assert ask(session, "say still").ok()["ok"]
 
 
-def test_a_reload_replaces_an_adapter_but_not_under_a_task(own_daemon):
+def test_a_task_outlasts_a_reload_and_not_a_restart(own_daemon):
     daemon = own_daemon(configuration(UPSTREAM, agents={"codex": FAKE}))
     session = daemon.api.create(credentials=["model"])
     connection = session.send("POST", "/agents", {
         "cli": "codex", "task": "touch began; until [ -e go ]; do sleep 0.02; done; say old"})
     session.sh("until [ -e began ]; do sleep 0.02; done")
-    daemon.config_path.write_text(configuration(UPSTREAM, agents={"codex": ADAPTERS["echo"]}))
+    daemon.config_path.write_text(
+        configuration(UPSTREAM, agents={"codex": ADAPTERS["echo"], "fake": FAKE}))
     (daemon.directory / "templates").mkdir()
     (daemon.directory / "templates/odd.yaml").write_text("agents: [codex, kodex]")
     warning, = daemon.api.call("POST", "/v1/reload").ok()["warnings"]
@@ -227,7 +228,11 @@ def test_a_reload_replaces_an_adapter_but_not_under_a_task(own_daemon):
     assert ask(session, "new", "codex").ok()["text"] == "new"
 
     offering = daemon.api.create(template="odd")
+    connection = session.send("POST", "/agents", {"cli": "fake", "task": SLEEP})
+    wait_for(lambda: SLEEP in session.commands(), "the work to start")
     daemon.restart()
+    connection.close()
+    wait_for(lambda: SLEEP not in session.commands(), "the work to end")
     cli = model_in(offering).tools()["sub_agent"]["inputSchema"]["properties"]["cli"]
     assert cli["enum"] == ["codex"]
 

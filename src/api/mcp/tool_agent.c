@@ -141,8 +141,10 @@ static const struct tool_argument arguments[] = {
 const struct builtin_tool tool_sub_agent = {
     "sub_agent",
     "Hand a task to a coding agent",
-    "Hand a task to another coding agent, which works on the files in your sandbox and sees nothing "
-    "of your conversation. Returns its last message, and a conversation_id for following up. Use it "
+    "Hand a task to another coding agent, which works on the files in your sandbox and sees "
+    "nothing "
+    "of your conversation. Returns its last message, and a conversation_id for following up. Use "
+    "it "
     "for a large piece of work that stands by itself.",
     arguments,
     ACCESS_WORK,

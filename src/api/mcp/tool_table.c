@@ -8,14 +8,21 @@
 enum { MAX_ARGUMENTS = 16 };
 
 const struct builtin_tool *const tool_table[] = {
-    &tool_bash,           &tool_execute_code,
-    &tool_view,           &tool_create_file,
-    &tool_str_replace,    &tool_apply_patch,
-    &tool_terminal,       &tool_computer,
-    &tool_load_skill,     &tool_share,
+    &tool_bash,
+    &tool_execute_code,
+    &tool_view,
+    &tool_create_file,
+    &tool_str_replace,
+    &tool_apply_patch,
+    &tool_terminal,
+    &tool_computer,
+    &tool_load_skill,
+    &tool_share,
     &tool_sub_agent,
-    &tool_create_session, &tool_destroy_session,
-    &tool_publish_tool,   NULL,
+    &tool_create_session,
+    &tool_destroy_session,
+    &tool_publish_tool,
+    NULL,
 };
 
 static const struct tool_argument shared_arguments[] = {

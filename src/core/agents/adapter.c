@@ -217,9 +217,9 @@ int agent_check_adapter(const json_t *adapter, struct error *err)
     static const char *const required[] = {"command", "upstreams", "lines", NULL};
     for (const char *const *key = required; *key; key++)
         if (!fields_get(adapter, *key))
-            return error_refuse(err, ERROR_INVALID_ARGUMENT,
-                                "\"%s\" is required, unless \"extends\" names an adapter that ships",
-                                *key);
+            return error_refuse(
+                err, ERROR_INVALID_ARGUMENT,
+                "\"%s\" is required, unless \"extends\" names an adapter that ships", *key);
     if (!json_string_length(json_array_get(fields_get(adapter, "command"), 0)))
         return error_refuse(err, ERROR_INVALID_ARGUMENT, "\"command\" must start with a program");
     const json_t *rules = fields_get(adapter, "lines");

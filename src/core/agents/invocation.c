@@ -48,7 +48,8 @@ static int refuse_name(json_t *adapters, const char *name, struct error *err)
     json_object_foreach (adapters, key, adapter)
         buffer_printf(&known, "%s%s", known.size ? ", " : "", key);
     return error_hint(
-        err, error_refuse(err, ERROR_INVALID_ARGUMENT, "there is no adapter for \"cli\": \"%s\"", name),
+        err,
+        error_refuse(err, ERROR_INVALID_ARGUMENT, "there is no adapter for \"cli\": \"%s\"", name),
         "The configuration's \"agents\" adds one. This daemon has: %s.",
         known.size ? known.data : "none");
 }
@@ -63,7 +64,8 @@ static int check_options(const json_t *adapter, const json_t *fields, struct err
         return error_hint(err,
                           error_refuse(err, ERROR_INVALID_ARGUMENT, "%s cannot honour \"%s\"",
                                        fields_string(fields, "cli", ""), option->field),
-                          "Leave it out%s.", is_limit ? ", and bound the work with timeout_ms" : "");
+                          "Leave it out%s.",
+                          is_limit ? ", and bound the work with timeout_ms" : "");
     }
     return 0;
 }
@@ -170,11 +172,10 @@ int invocation_make(const struct session *session, json_t *fields, json_t **adap
     add_variables(env, fields_get(found, "env"), url);
     (void)json_object_update(env, fields_get(fields, "env"));
 
-    *command = json_pack(
-        "{so so sO sI si sb}", "argv", make_argv(found, fields, url), "stdin",
-        make_input(found, fields), "env", env, "timeout_ms",
-        (json_int_t)fields_integer(fields, "timeout_ms", AGENT_DEFAULT_TIMEOUT_MS),
-        "max_output_bytes", KEPT_OUTPUT_BYTES, "stream", true);
+    *command = json_pack("{so so sO sI si sb}", "argv", make_argv(found, fields, url), "stdin",
+                         make_input(found, fields), "env", env, "timeout_ms",
+                         (json_int_t)fields_integer(fields, "timeout_ms", AGENT_DEFAULT_TIMEOUT_MS),
+                         "max_output_bytes", KEPT_OUTPUT_BYTES, "stream", true);
     static const char *const passed_on[] = {"cwd", "user", "cpu_limit_ms", "track_changes"};
     for (size_t i = 0; i < COUNT_OF(passed_on); i++)
         (void)json_object_set(*command, passed_on[i], fields_get(fields, passed_on[i]));

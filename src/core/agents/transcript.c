@@ -81,9 +81,8 @@ static void tell(struct transcript *transcript, const char *kind, const json_t *
     if (!transcript->progress)
         transcript->progress = json_array();
     if (json_string_length(text) && json_array_size(transcript->progress) < MAX_PROGRESS_ITEMS)
-        (void)json_array_append_new(
-            transcript->progress,
-            json_pack("{ss so}", "kind", kind, "text", head_of(text, MAX_NOTE_BYTES)));
+        (void)json_array_append_new(transcript->progress, json_pack("{ss so}", "kind", kind, "text",
+                                                                    head_of(text, MAX_NOTE_BYTES)));
 }
 
 /* The first counts, since a CLI may name its own helpers' conversations later. */

@@ -90,14 +90,12 @@ int verdict_make(const struct transcript *transcript, const json_t *ending, json
     json_t *failure = is(status, "failed")    ? failure_of(transcript, ending)
                       : is(status, "timeout") ? json_incref(transcript->last_notice)
                                               : NULL;
-    *result = json_pack("{sb ss so sI sO? so so? sI so?}", "ok", is(status, "completed"), "status",
-                        status, "text",
-                        transcript->text ? json_incref(transcript->text) : json_string(""),
-                        "text_dropped_bytes", (json_int_t)transcript->text_dropped_bytes,
-                        "conversation_id", transcript->conversation_id, "usage",
-                        transcript_usage(transcript), "failure", failure, "skipped_lines",
-                        (json_int_t)transcript->skipped_lines, "hint",
-                        hint_of(transcript, ending, status));
+    *result = json_pack(
+        "{sb ss so sI sO? so so? sI so?}", "ok", is(status, "completed"), "status", status, "text",
+        transcript->text ? json_incref(transcript->text) : json_string(""), "text_dropped_bytes",
+        (json_int_t)transcript->text_dropped_bytes, "conversation_id", transcript->conversation_id,
+        "usage", transcript_usage(transcript), "failure", failure, "skipped_lines",
+        (json_int_t)transcript->skipped_lines, "hint", hint_of(transcript, ending, status));
     for (size_t i = 0; i < COUNT_OF(copied); i++)
         (void)json_object_set(*result, copied[i], json_object_get(ending, copied[i]));
     return 0;

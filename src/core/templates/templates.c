@@ -137,8 +137,8 @@ static json_t *describe(const struct core *core, const struct actor *actor, cons
     auto_spec struct session_spec spec = templates_defaults(core, name);
     json_auto_t *stored = spec_store(&spec);
     (void)json_object_update_missing_new(record, json_deep_copy(stored));
-    (void)json_object_update_missing_new(
-        record, json_pack("{sO s[] s[] s[] s{}}", "env", spec.env, "agents", "mounts", "services", "max"));
+    (void)json_object_update_missing_new(record, json_pack("{sO s[] s[] s[] s{}}", "env", spec.env,
+                                                           "agents", "mounts", "services", "max"));
     (void)json_object_del(record, "template");
     (void)json_object_del(record, "skill_digests");
     for (size_t i = 0; i < COUNT_OF(as_given); i++)

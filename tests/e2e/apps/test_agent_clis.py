@@ -38,8 +38,10 @@ def rig(scratch):
     with Server(model) as server:
         common = {"url": server.url, "secret_file": directory / "secret"}
         daemon = Daemon(directory, configuration(
-            {"name": "anthropic", **common, "header": {"name": "x-api-key"}},
-            {"name": "openai", **common, "header": {"name": "Authorization", "prefix": "Bearer"}}))
+            {"name": "anthropic", **common, "header": {"name": "x-api-key"},
+             "paths": ["/v1/messages/**"]},
+            {"name": "openai", **common, "header": {"name": "Authorization", "prefix": "Bearer"},
+             "paths": ["/v1/responses/**"]}))
         yield daemon.start(), model
         finish(daemon)
     shutil.rmtree(directory)
