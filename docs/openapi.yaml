@@ -666,6 +666,7 @@ paths:
       parameters:
         - $ref: '#/components/parameters/Limit'
         - {<<: *cursor, schema: {type: string, maxLength: 64}}
+        - $ref: '#/components/parameters/Resume'
       responses:
         '200':
           description: A page of them.
@@ -716,6 +717,7 @@ paths:
           description: The most to give.
           schema: {type: integer, minimum: 1, maximum: 1000, default: 1000}
         - {<<: *cursor, schema: {type: string, maxLength: 32}}
+        - $ref: '#/components/parameters/Resume'
       responses:
         '200':
           description: A page of them.
@@ -749,6 +751,7 @@ paths:
           in: query
           description: How long to wait for its end.
           schema: {type: integer, minimum: 0, maximum: 3600000, default: 0}
+        - $ref: '#/components/parameters/Resume'
       responses:
         '200':
           description: The command's record.
@@ -849,6 +852,7 @@ paths:
           description: Where in stdout to start.
           schema: {type: integer, minimum: 0, maximum: 9007199254740991, default: 0}
         - {<<: *replay, name: stderr_offset, description: Where in stderr to start.}
+        - $ref: '#/components/parameters/Resume'
       responses:
         '101': {description: The connection is a WebSocket now., headers: *headers}
         default: *error
@@ -1372,6 +1376,7 @@ paths:
           description: The most ports in one page.
           schema: {type: integer, minimum: 1, maximum: 1000, default: 1000}
         - {<<: *cursor, schema: {type: string, maxLength: 16}}
+        - $ref: '#/components/parameters/Resume'
       responses:
         '200':
           description: One page, in the order of `port`. It is empty if the wait ran out.
@@ -1493,6 +1498,8 @@ paths:
       tags: [desktop]
       summary: Watch and use the desktop, over a WebSocket
       description: Binary frames carry RFB, as noVNC expects. A viewer's input is dropped.
+      parameters:
+        - $ref: '#/components/parameters/Resume'
       responses:
         '101': {description: The connection is a WebSocket now., headers: *headers}
         default: *error
@@ -2977,6 +2984,11 @@ components:
       schema: {type: string, const: 'true'}
 
   parameters:
+    Resume:
+      name: resume
+      in: query
+      description: If false, a session that is not running gives 409 and is not resumed.
+      schema: {type: boolean, default: true}
     Session:
       name: session
       in: path

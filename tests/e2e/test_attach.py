@@ -58,7 +58,23 @@ def test_bytes_events_and_the_result(session):
     attached.order("eof")
     assert attached.finish()["exit_code"] == 4 and attached.data == b"a\0\xff"
     assert [event["type"] for event in attached.events] == ["stderr", "result"]
-    assert attached.events[0]["data"] == "é\n"
+    assert attached.events[0] == {"type": "stderr", "data": "é\n", "next_offset": 3}
+
+
+@pytest.mark.parametrize("verb, state", [("pause", "paused"), ("stop", "stopped")])
+def test_a_watcher_that_will_not_resume_leaves_the_session_asleep(session, verb, state):
+    process = Process(session, "while :; do echo busy; done")
+    attached = Attachment(process, "?resume=false")
+    attached.expect(b"busy")
+    assert session.call("GET", "/processes", resume=False).ok()["processes"]
+    session.call("POST", f"/{verb}").ok()
+    one = f"/processes/{process.id}"
+    for route in "/processes", one, one + "/attach", "/services", "/ports", "/vnc":
+        session.call("GET", route, resume=False).error(409, "conflict")
+    if verb == "stop":
+        assert attached.finish()["error"]["code"] == "conflict"
+    attached.socket.shutdown()
+    assert session.call("GET", "").ok()["state"] == state
 
 
 def test_much_input_and_much_output_arrive_whole(session):

@@ -34,7 +34,7 @@ struct api_route {
     const char *path;
     /* Must lead to exactly one answer, now or later, even if the client hangs up. */
     void (*handle)(struct api_call *call);
-    const struct field *query; /* NULL if it takes no parameters. */
+    const struct field *query; /* NULL if it takes no parameters. "resume" is seen to on arrival. */
     const struct field *body;  /* NULL if it takes no fields. */
     unsigned flags;
     enum access access;

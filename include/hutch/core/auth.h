@@ -71,7 +71,7 @@ int auth_permit_tenant(const struct actor *actor, enum access access, const char
 /* For a file call's checked request, which may have `allow_protected`. */
 int auth_permit_file_call(const struct actor *actor, const json_t *request, struct error *err);
 
-/* ERROR_CONFLICT unless the session is running, since a viewer may not wake it. */
+/* ERROR_CONFLICT unless the session is running, for a caller that may not or will not wake it. */
 int auth_check_viewable(const struct session *session, struct error *err);
 
 /* `on_void` runs at most once, when the actor's key or token is revoked or expires, and must not

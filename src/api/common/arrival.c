@@ -66,6 +66,8 @@ static int find_session(struct arrival *arrival)
                           arrival->match.session, &call->session, &arrival->err);
     if (rc < 0 || (arrival->match.route->flags & API_ENDED_TOO))
         return rc;
+    if (!fields_boolean(call->query, "resume", true))
+        return auth_check_viewable(call->session, &arrival->err);
     return session_check_alive(call->session, &arrival->err);
 }
 

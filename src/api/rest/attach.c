@@ -15,6 +15,7 @@ enum { MAX_TEXT_BYTES = 4096, MAX_WAITING_ORDERS = 64 };
 const struct field attach_fields[] = {
     {"offset", FIELD_INTEGER, .min = 0, .max = PROCESS_MAX_OFFSET},
     {"stderr_offset", FIELD_INTEGER, .min = 0, .max = PROCESS_MAX_OFFSET},
+    {"resume", FIELD_BOOLEAN},
     {0},
 };
 
@@ -45,6 +46,7 @@ struct attachment {
     struct websocket *socket; /* NULL once it is over. */
     bool full;
     bool view_only;
+    bool may_resume;
     struct reader readers[2];
     struct list orders;
     size_t order_count;
@@ -98,7 +100,8 @@ static void send_page(struct reader *reader, const json_t *page)
     if (!json_string_length(data) || !attachment->socket)
         return;
     if (reader != attachment->readers)
-        send_event(attachment, "stderr", json_pack("{sO}", "data", data));
+        send_event(attachment, "stderr",
+                   json_pack("{sO sI}", "data", data, "next_offset", reader->offset));
     else if (base64_decode(&bytes, json_string_value(data), json_string_length(data)) == 0)
         attachment->full = !websocket_send(attachment->socket, true, bytes.data, bytes.size);
 }
@@ -199,7 +202,7 @@ static void advance(struct attachment *attachment)
     /* What a client sent before it left is still carried out. */
     if (attachment->order_count && !attachment->order_query)
         carry_out(attachment);
-    if (attachment->view_only && attachment->socket)
+    if (!attachment->may_resume && attachment->socket)
         check_viewable(attachment);
     if (!attachment->socket) {
         if (!readers[0].query && !readers[1].query && !attachment->order_query &&
@@ -294,8 +297,11 @@ void attach_handle(struct api_call *call)
     }
     struct attachment *attachment = memory_alloc(sizeof(*attachment));
     *attachment = (struct attachment){
-        call, session_hold(call->session), memory_strdup(call->parameter),
+        call,
+        session_hold(call->session),
+        memory_strdup(call->parameter),
         .view_only = call->actor.role < ROLE_AGENT,
+        .may_resume = call->actor.role >= ROLE_AGENT && fields_boolean(call->query, "resume", true),
         .readers = {{attachment, "stdout", fields_integer(call->query, "offset", 0)},
                     {attachment, "stderr", fields_integer(call->query, "stderr_offset", 0)}}};
     list_init(&attachment->orders);

@@ -35,10 +35,12 @@ static void open_screen(struct api_call *call)
     open_socket(call, vnc_start);
 }
 
+static const struct field screen_fields[] = {{"resume", FIELD_BOOLEAN}, {0}};
+
 const struct api_route rest_desktop_routes[] = {
     {"POST", "/v1/sessions/{session}/desktop", act, NULL, desktop_action_fields,
      .access = ACCESS_WORK},
     {"GET", "/v1/sessions/{session}/cdp", open_browser, .access = ACCESS_WORK},
-    {"GET", "/v1/sessions/{session}/vnc", open_screen, .access = ACCESS_INSPECT},
+    {"GET", "/v1/sessions/{session}/vnc", open_screen, screen_fields, .access = ACCESS_INSPECT},
     {0},
 };

@@ -79,7 +79,8 @@ int auth_check_viewable(const struct session *session, struct error *err)
     int rc = session_check_alive(session, err);
     return rc < 0 ? rc
                   : error_refuse(err, ERROR_CONFLICT,
-                                 "session %s is not running, and a viewer cannot resume it",
+                                 "session %s is not running, and neither a viewer nor a call with "
+                                 "resume=false resumes it",
                                  session->id);
 }
 

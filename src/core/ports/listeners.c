@@ -24,6 +24,7 @@ const struct field port_list_fields[] = {
     {"wait_ms", FIELD_INTEGER, .min = 0, .max = PROCESS_MAX_WAIT_MS},
     {"limit", FIELD_INTEGER, .min = 1, .max = LIST_MAX_ITEMS},
     {"cursor", FIELD_STRING, .max = 16},
+    {"resume", FIELD_BOOLEAN},
     {0},
 };
 

@@ -23,11 +23,13 @@ const struct field process_start_fields[] = {
 const struct field process_list_fields[] = {
     {"limit", FIELD_INTEGER, .min = 1, .max = LIST_MAX_ITEMS},
     {"cursor", FIELD_STRING, .max = ID_SIZE},
+    {"resume", FIELD_BOOLEAN},
     {0},
 };
 
 const struct field process_get_fields[] = {
     {"wait_ms", FIELD_INTEGER, .min = 0, .max = PROCESS_MAX_WAIT_MS},
+    {"resume", FIELD_BOOLEAN},
     {0},
 };
 

@@ -8,6 +8,7 @@
 const struct field service_list_fields[] = {
     {"limit", FIELD_INTEGER, .min = 1, .max = LIST_MAX_ITEMS},
     {"cursor", FIELD_STRING, .max = SERVICE_MAX_NAME_BYTES},
+    {"resume", FIELD_BOOLEAN},
     {0},
 };
 
