@@ -36,6 +36,6 @@ export const TABS = [
         inside: true },
     { name: 'network', title: 'Network', icon: 'globe', module: 'tabs/network.js', access: 'read' },
     { name: 'desktop', title: 'Desktop', icon: 'monitor', module: 'tabs/desktop.js',
-        access: 'work', inside: true },
+        access: 'inspect', inside: true },
     { name: 'events', title: 'Events', icon: 'list', module: 'tabs/events.js', access: 'read' },
 ];

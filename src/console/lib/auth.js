@@ -37,7 +37,7 @@ export function signIn(key, who) {
 
 /** @param {string} reason For the sign-in page to show. */
 export function signOut(reason = '') {
-    sessionStorage.removeItem(ITEM);
+    sessionStorage.clear();
     caller = NOBODY;
     changes.dispatchEvent(new CustomEvent('out', { detail: reason }));
 }
