@@ -22,7 +22,7 @@ enum {
     MAX_TEXT_BYTES = 10000,
     MAX_KEY_BYTES = 100,
     MAX_COUNT = 100,
-    TIMEOUT_MS = 60000,
+    TIMEOUT_MS = 120000,
     MAX_COMPLAINT_BYTES = 400,
     EXIT_REFUSED = 3, /* As in the program. */
 };

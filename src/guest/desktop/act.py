@@ -17,12 +17,13 @@ from typing import Any, Dict, Iterator, List, NoReturn, Sequence, Tuple
 from Xlib import X, XK
 from Xlib.display import Display
 from Xlib.error import XError
-from Xlib.protocol.event import ClientMessage
+from Xlib.protocol.event import ClientMessage, MappingNotify
 
 EXIT_REFUSED = 3
 UNICODE_KEYSYMS = 0x1000000
 BUTTONS = {"left": 1, "middle": 2, "right": 3}
 WHEEL = {"up": 4, "down": 5, "left": 6, "right": 7}
+DEFAULT_COUNTS = {"move": 0, "click": 1, "double_click": 2, "scroll": 3}
 DRAG_STEPS = 10
 KEYS_AT_ONCE = 200
 ALIASES = {
@@ -83,12 +84,26 @@ class Keyboard:
                 else:
                     self.places.setdefault(row[shifted], (code, shifted))
 
+    def active_window(self) -> Any:
+        active = self.display.screen().root.get_full_property(
+            self.display.get_atom("_NET_ACTIVE_WINDOW"), X.AnyPropertyType)
+        return self.display.create_resource_object("window", active.value[0] if active else 0)
+
+    def bind(self, keysyms: Dict[int, int]) -> None:
+        """Takes the keysym for each code."""
+        for code, keysym in keysyms.items():
+            self.display.change_keyboard_mapping(code, [(keysym, keysym)])
+        # The server does not tell Chromium, which would give pages the keys' old meanings.
+        info = self.display.display.info
+        self.active_window().send_event(
+            MappingNotify(request=X.MappingKeyboard, first_keycode=info.min_keycode,
+                          count=info.max_keycode - info.min_keycode + 1), onerror=lambda *_: True)
+
     def await_reader(self) -> None:
         """Waits until the active window has read its events, since it looks keys up only then."""
         display, root = self.display, self.display.screen().root
         ping = display.get_atom("_NET_WM_PING")
-        active = root.get_full_property(display.get_atom("_NET_ACTIVE_WINDOW"), X.AnyPropertyType)
-        window = display.create_resource_object("window", active.value[0] if active else 0)
+        window = self.active_window()
         try:
             answers = ping in window.get_wm_protocols()
         except XError:
@@ -112,18 +127,19 @@ class Keyboard:
             select.select([display], [], [], 0.05)
 
     @contextlib.contextmanager
-    def lent(self, keysyms: Sequence[int]) -> Iterator[None]:
+    def lent(self, keysyms: Sequence[int], awaited: bool = False) -> Iterator[None]:
         loans = dict(zip(set(keysyms) - set(self.places), self.spare))
         if any(keysym not in self.places and keysym not in loans for keysym in keysyms):
             sys.exit("the keyboard's layout lacks a character, and has no spare key for it")
-        for keysym, code in loans.items():
-            self.display.change_keyboard_mapping(code, [(keysym, keysym)])
-            self.places[keysym] = (code, False)
-        yield
         if loans:
+            self.bind({code: keysym for keysym, code in loans.items()})
+        self.places.update({keysym: (code, False) for keysym, code in loans.items()})
+        yield
+        if loans or awaited:
             self.await_reader()
-        for keysym, code in loans.items():
-            self.display.change_keyboard_mapping(code, [(X.NoSymbol, X.NoSymbol)])
+        if loans:
+            self.bind(dict.fromkeys(loans.values(), X.NoSymbol))
+        for keysym in loans:
             del self.places[keysym]
 
     @contextlib.contextmanager
@@ -159,10 +175,9 @@ class Keyboard:
         caps_lock = [XK.XK_Caps_Lock] if is_locked else []
         self.press(caps_lock)
         for batch in self.batches(keysyms):
-            with self.lent(batch):
+            with self.lent(batch, awaited=True):
                 for keysym in batch:
                     self.press([keysym])
-            self.await_reader()
         self.press(caps_lock)
 
 
@@ -186,7 +201,7 @@ def use_pointer(display: Any, request: Dict[str, Any]) -> None:
             send(X.MotionNotify, pause_s=0.03 if step < DRAG_STEPS else 0.2, x=x, y=y)
         send(X.ButtonRelease, button)
         return
-    for _ in range(request.get("count", {"move": 0, "double_click": 2, "scroll": 3}.get(action, 1))):
+    for _ in range(request.get("count", DEFAULT_COUNTS[action])):
         send(X.ButtonPress, button)
         send(X.ButtonRelease, button)
 
