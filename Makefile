@@ -175,6 +175,7 @@ test-apps:
 # micromamba, their tests skip.
 CLIENTS := $(BUILD)/clients
 CLIENT_INPUTS := $(if $(shell command -v micromamba),$(CLIENTS)/node_modules/.package-lock.json)
+CLIENT_INPUTS += $(BUILD)/images/desktop.tar
 $(CLIENTS)/env/bin/node:
 	@rm -rf $(CLIENTS)/env
 	micromamba create -q -y -p $(abspath $(CLIENTS))/env -c conda-forge nodejs=22.22.3 python=3.12 \

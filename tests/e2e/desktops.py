@@ -41,7 +41,8 @@ class Browser(socketserver.StreamRequestHandler):
         if key := re.search(rb"(?i)Sec-WebSocket-Key: (\S+)", head):
             digest = hashlib.sha1(key[1] + b"258EAFA5-E914-47DA-95CA-C5AB0DC85B11").digest()
             self.wfile.write(b"HTTP/1.1 101 \r\nConnection: Upgrade\r\nUpgrade: websocket\r\n"
-                             b"Sec-WebSocket-Accept: %s\r\n\r\n\x81\x02{}" % base64.b64encode(digest))
+                             b"Sec-WebSocket-Accept: %s\r\n\r\n" % base64.b64encode(digest))
+            self.wfile.write(b"\x81\x02{}")
             self.rfile.read(1)
         elif head:
             self.wfile.write(b"HTTP/1.1 200 \r\n\r\n" + open("/tmp/version", "rb").read())

@@ -16,11 +16,12 @@ def throwaway_store(daemon):
     disk = Path(tempfile.mkdtemp(dir=daemon.directory)) / "store"
     subprocess.run(["mke2fs", "-q", "-t", "ext4", "-O", "^has_journal", disk, "16G"], check=True,
                    capture_output=True)
-    daemon.wrapper = ["unshare", "--mount", "sh", "-ec",
+    before = daemon.wrapper
+    daemon.wrapper = [*before, "unshare", "--mount", "sh", "-ec",
                       'mount -o loop,nobarrier "$0" "$1"; shift; exec "$@"', disk,
                       daemon.state / "images"]
     daemon.restart()
     yield
-    daemon.wrapper = []
+    daemon.wrapper = before
     daemon.restart()
     wait_for(lambda: not leftovers.loop_devices(disk.parent), "the store to be unmounted", 120)

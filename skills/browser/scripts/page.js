@@ -30,7 +30,8 @@
 
   function describe(element) {
     const kind = element.localName;
-    const words = [element.role ?? (kind === "input" ? element.type : kind), brief(nameOf(element))];
+    const role = element.role ?? (kind === "input" ? element.type : kind);
+    const words = [role, brief(nameOf(element))];
     if (kind === "a") words.push(element.getAttribute("href")?.slice(0, 200) ?? "");
     if (kind === "select") {
       words.push([...element.options].slice(0, 30)
