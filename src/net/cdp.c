@@ -83,6 +83,11 @@ static void pass(struct cdp *cdp)
         fail(cdp, "what listens on its port is not Chromium");
         return;
     }
+    /* A second connection would undo a pause or a stop that has come meanwhile. */
+    if (!session_is_awake(cdp->session)) {
+        fail(cdp, "the session was paused or stopped");
+        return;
+    }
     (void)uv_timer_stop(&cdp->deadline);
     port_close(take_ptr(&cdp->connection));
     struct proxy_route route = {DESKTOP_CDP_PORT, PROXY_IN_API, cdp->path, ""};
