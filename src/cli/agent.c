@@ -64,10 +64,8 @@ static int show(const json_t *result, struct error *err)
         return rc;
     const char *failure = client_text(result, "failure");
     output_note("%s%s%s", client_text(result, "status"), *failure ? ": " : "", failure);
-    if (*client_text(result, "stderr"))
-        output_note("stderr: %s", client_text(result, "stderr"));
-    if (*client_text(result, "hint"))
-        output_note("hint: %s", client_text(result, "hint"));
+    output_note_lines("stderr", client_text(result, "stderr"));
+    output_note_lines("hint", client_text(result, "hint"));
     return rc;
 }
 

@@ -79,6 +79,14 @@ void output_note(const char *format, ...)
     (void)fd_write_all(STDERR_FILENO, line.data, line.size);
 }
 
+void output_note_lines(const char *label, const char *text)
+{
+    for (size_t length; *(text += strspn(text, "\n")); text += length) {
+        length = strcspn(text, "\n");
+        output_note("%s: %.*s", label, (int)length, text);
+    }
+}
+
 void output_failure(const struct error *failure)
 {
     output_note("%s", failure->message);

@@ -17,6 +17,8 @@ int output_json_failure(const struct error *failure);
 
 /* To standard error, after "hutch: ". */
 void output_note(const char *format, ...) __attribute__((format(printf, 1, 2)));
+/* A note for each line of the text that is not empty, after "LABEL: ". */
+void output_note_lines(const char *label, const char *text);
 void output_failure(const struct error *failure);
 
 /* Any bytes as a JSON string, with U+FFFD for those that are not UTF-8. */

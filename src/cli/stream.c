@@ -36,7 +36,7 @@ static int take_line(struct stream *stream, struct error *err)
     if (strcmp(type, "stderr") == 0)
         return copy_output(line, STDERR_FILENO, "standard error", err);
     if (strcmp(type, "progress") == 0)
-        output_note("%s: %s", client_text(line, "kind"), client_text(line, "text"));
+        output_note_lines(client_text(line, "kind"), client_text(line, "text"));
     if (strcmp(type, "error") == 0)
         return client_failure(json_object_get(line, "error"), err);
     if (strcmp(type, "result") == 0)

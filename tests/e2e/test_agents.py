@@ -128,7 +128,8 @@ def test_limits_and_a_lost_conversation_end_the_work(session):
     late = ask(session, f"line note '\"retrying\"'; setsid {SLEEP} & {SLEEP}", timeout_ms=2000).ok()
     assert (late["status"], late["failure"]) == ("timeout", "retrying")
     assert "conversation_id" in late["hint"]
-    assert "other" in ask(session, SLEEP, conversation_id="other").error(404, "not_found")["message"]
+    lost = ask(session, SLEEP, conversation_id="other").error(404, "not_found")
+    assert 'no conversation "other"' in lost["message"]
     wait_for(lambda: SLEEP not in session.commands(), "the work to end")
 
 
@@ -178,7 +179,8 @@ def test_hostile_output_is_bounded(daemon, session):
         """, stream=True, max_output_bytes=9).lines[1:]
     assert (result["text"], result["text_dropped_bytes"]) == ("\ufffd\0éé", 19994)
     assert (result["conversation_id"], result["skipped_lines"]) == ("talk-1", 4)
-    assert (result["usage"]["input_tokens"], result["usage"]["output_tokens"]) == (2 ** 53 - 1, None)
+    usage = result["usage"]
+    assert (usage["input_tokens"], usage["output_tokens"]) == (2 ** 53 - 1, None)
     assert len(result["stderr"]) <= 4096 and len(progress) < 300
     assert progress[-1]["text"] == "\ufffd\0" + "é" * 1022
     assert SANITIZED or daemon.memory_kb("VmHWM") - before_kb < 64 * 1024
@@ -250,7 +252,8 @@ def test_mcp_offers_what_the_template_names(api, session):
     failed = model.fails("sub_agent", task="echo why >&2; exit 3")["text"]
     assert "exited with 3" in failed and "why" in failed
     assert "raise timeout_s" in model.fails("sub_agent", task=SLEEP, timeout_s=1)["hint"]
-    assert '["fake", "codex"]' in model.refused("invalid_argument", "sub_agent", task="x", cli="echo")
+    unlisted = model.refused("invalid_argument", "sub_agent", task="x", cli="echo")
+    assert '["fake", "codex"]' in unlisted
     model.refused("forbidden", "sub_agent", task="x", cli="codex")
     assert "sub_agent" in model_in(offering.fork()[0]).tools()
     assert "sub_agent" not in model_in(offering.fork(template="default")[0]).tools()
@@ -260,7 +263,7 @@ def test_the_command(daemon, session):
     hutch = Hutch(daemon.directory, HUTCH_STATE_DIR=daemon.state)
     out, err = hutch.call("agent", session.id, "--model", "m", "fake", "-",
                           stdin=rb'say "\u001b[2J"; say "$3\nend"')
-    assert out == b"m\nend\n"
+    assert out == b"m\nend\n" and err.endswith(b"hutch: message: m\nhutch: message: end\n")
     assert b"conversation: talk-1" in err and b"[2J" in err and b"\x1b" not in err
     assert "failed: it exited with 3" in hutch.fails("agent", session.id, "fake", "exit 3", code=1)
     assert hutch.json("agent", session.id, "echo", "hello")["text"] == "hello"

@@ -6,6 +6,9 @@
 #include <inttypes.h>
 #include <string.h>
 
+/* How init begins to say why it could not start a program. */
+#define INIT_PREFIX "hutch: "
+
 enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
 
 static bool is(const char *status, const char *name)
@@ -28,13 +31,15 @@ static int check_taken_up(const struct transcript *transcript, const json_t *end
     if (transcript->read_bytes || (code != EXIT_NOT_FOUND && code != EXIT_CANNOT_RUN))
         return 0;
     const char *said = fields_string(ending, "stderr", "");
+    if (strncmp(said, INIT_PREFIX, strlen(INIT_PREFIX)) == 0)
+        said += strlen(INIT_PREFIX);
     int rc = error_refuse(err, ERROR_UNSUPPORTED, "%s %s: %.*s", cli,
                           code == EXIT_NOT_FOUND ? "is not installed in this session"
                                                  : "cannot be run in this session",
                           (int)strcspn(said, "\n"), said);
     const char *install = fields_string(transcript->adapter, "install", NULL);
-    return error_hint(err, rc, "Use an image that has it on PATH%s%s.",
-                      install ? ", or install it with: " : "", install ? install : "");
+    return install ? error_hint(err, rc, "Use an image that has it, or run `%s`.", install)
+                   : error_hint(err, rc, "Use an image that has it on PATH.");
 }
 
 static const char *status_of(const struct transcript *transcript, const json_t *ending)
