@@ -15,7 +15,8 @@ from command_line import Hutch
 from harness import BUILD, ROOT, Session, wait_for
 from web import Way, start_server
 
-VERBS = ["run", "exec", "new", "ls", "cp", "sh", "ps", "logs", "ports", "link", "unlink", "mcp",
+VERBS = ["run", "exec", "new", "ls", "cp", "sh", "ps", "logs", "ports", "link", "unlink",
+         "desktop", "mcp", "agent",
          "pause", "stop", "resume", "fork", "snapshot", "snapshots", "reset", "prune", "rm",
          "image build", "image import", "image pull", "image ls", "image rm",
          "volume add", "volume ls", "volume put", "volume get", "volume sync", "volume rm",
