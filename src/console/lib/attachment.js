@@ -82,6 +82,11 @@ export class Attachment {
         this.#flush();
     }
 
+    /** Whether much of what was sent has not left, since the process does not read it. */
+    get isHeldBack() {
+        return (this.#socket?.bufferedAmount ?? 0) > FRAME_BYTES;
+    }
+
     #flush() {
         const socket = this.#socket;
         if (socket?.readyState === WebSocket.OPEN) {

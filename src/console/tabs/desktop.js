@@ -5,9 +5,10 @@ import { isPassing, openSocket } from '../lib/attachment.js';
 import { can } from '../lib/auth.js';
 import { sleep, whenOnline } from '../lib/connection.js';
 import { fill, h, loadStyles } from '../lib/dom.js';
+import { formDialog } from '../ui/dialogs.js';
 import { isWayOut } from '../ui/keys.js';
 import { emptyState, errorNotice } from '../ui/states.js';
-import { badge, button } from '../ui/widgets.js';
+import { badge, button, field } from '../ui/widgets.js';
 import RFB from '../vendor/novnc/core/rfb.js';
 
 /** @typedef {import('../lib/view.js').TabView} TabView */
@@ -32,6 +33,7 @@ async function probe({ api, base }) {
 class Desktop {
     /** @type {RFB | null} */
     rfb = null;
+    isLive = false;
     inControl = false;
     status = h('span', { role: 'status' });
     help = h('span', { class: 'grow muted small-text' });
@@ -44,9 +46,10 @@ class Desktop {
         this.mayControl = can('work', view.session());
         this.toggle = button('Take control', () => this.setControl(!this.inControl),
             { icon: 'edit', small: true });
+        this.pasteButton = button('Send text', this.sendText, { icon: 'copy', small: true });
         this.element = h('section', { class: 'card desktop-card' },
             h('header', { class: 'card-head' }, this.status, this.help,
-                this.mayControl && this.toggle,
+                this.mayControl && [this.pasteButton, this.toggle],
                 document.fullscreenEnabled && button('Full screen', this.switchFullScreen,
                     { icon: 'external', small: true, kind: 'quiet', iconOnly: true })),
             this.failure, h('div', { class: 'desktop-room' }, this.screen));
@@ -61,6 +64,22 @@ class Desktop {
     /** @returns {Promise<void>} */
     switchFullScreen = () => (
         document.fullscreenElement ? document.exitFullscreen() : this.element.requestFullscreen());
+
+    /** The two clipboards are never joined: the session would read all that the person copies. */
+    sendText = () => {
+        const text = h('textarea', { rows: 4, spellcheck: 'false', autocomplete: 'off' });
+        return formDialog({
+            title: 'Send text to the desktop',
+            body: field('Text', text, 'It goes on the desktop’s clipboard, to be pasted there.'),
+            action: 'Send',
+            submit: () => {
+                if (!this.isLive) {
+                    throw new Error('The desktop is not connected.');
+                }
+                this.rfb?.clipboardPasteFrom(text.value);
+            },
+        });
+    };
 
     /** @param {KeyboardEvent} event */
     onKey = (event) => {
@@ -77,6 +96,7 @@ class Desktop {
     /** @param {boolean} inControl */
     setControl(inControl) {
         this.inControl = inControl;
+        this.pasteButton.hidden = !inControl;
         this.toggle.ariaPressed = String(inControl);
         this.element.classList.toggle('controlled', inControl);
         fill(this.help, inControl
@@ -100,6 +120,7 @@ class Desktop {
         rfb.viewOnly = !this.inControl;
         rfb.focusOnClick = this.inControl;
         rfb.addEventListener('connect', () => {
+            this.isLive = true;
             fill(this.status, badge('live', 'good'));
             fill(this.failure);
             if (this.inControl && document.activeElement === document.body) {
@@ -127,6 +148,7 @@ class Desktop {
                 fill(this.failure, !isPassing(error) && errorNotice(error));
             }
             this.rfb = null;
+            this.isLive = false;
             fill(this.status, badge('reconnecting…', 'warn'));
             await sleep(AGAIN_MS);
         }

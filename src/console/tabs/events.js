@@ -44,7 +44,7 @@ function summary({ data }) {
 export async function mount(view) {
     const log = new EventLog(view, {
         label: 'Events',
-        columns: [{ title: 'Type', class: 'events-type' }, { title: 'Summary', class: 'wide-only' },
+        columns: [{ title: 'Type', class: 'events-type' }, 'Summary',
             { title: 'By', class: 'events-actor wide-only' }],
         cells: (event) => [badge(event.type, toneOf(event)),
             h('div', { class: 'clip' }, summary(event)),

@@ -42,7 +42,7 @@ function addressOf({ id }) {
         ? h('div', { class: 'ports-url' },
             h('a', { class: 'mono clip', href: url, target: '_blank', rel: 'noreferrer' }, url),
             copyButton('Copy the link', url))
-        : h('span', { class: 'muted', title: id }, 'Shown only to its maker');
+        : h('span', { class: 'muted', title: id }, 'Shown only when made');
 }
 
 class Ports {

@@ -56,7 +56,9 @@ function join(screen, base, process, mayType, onConnection) {
         endReplay();
     }
     terminal.onData((text) => {
-        if (!(replaying && text[0] === '\x1b' && ANSWER.test(text.slice(1)))) {
+        // A program that asks without end and never reads would fill the browser's memory.
+        const isAnswer = text[0] === '\x1b' && ANSWER.test(text.slice(1));
+        if (!isAnswer || !(replaying || attachment.isHeldBack)) {
             attachment.send(new TextEncoder().encode(text));
         }
     });

@@ -152,8 +152,7 @@ export class EventLog {
                 return;
             }
             const text = JSON.stringify(event, null, 2);
-            const shown = [...row.cells].filter((cell) => cell.offsetParent);
-            rows.push(h('tr', { class: 'event-details' }, h('td', { colspan: shown.length },
+            rows.push(h('tr', { class: 'event-details' }, h('td', { colspan: row.cells.length },
                 copyButton('Copy the event', text), h('pre', null, text))));
             row.after(rows[1]);
         };

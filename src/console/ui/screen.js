@@ -57,7 +57,7 @@ export class Screen {
             fontFamily: getComputedStyle(document.body).getPropertyValue('--mono'),
             fontSize: 13,
             lineHeight: 1.15,
-            minimumContrastRatio: 3,
+            minimumContrastRatio: 4.5,
             scrollback: SCROLLBACK_LINES,
             theme: colours(),
             ...options,

@@ -84,7 +84,7 @@ consoleTest('a link to a port is made, opened and revoked', async ({ page, conte
     await opened.getByText('served inside').waitFor();
     assert.equal(await opened.evaluate(() => window.opener), null);
     await page.bringToFront();
-    await row(page, 'Links', '/workspace/<b>&amp;').getByText('only to its maker').waitFor();
+    await row(page, 'Links', '/workspace/<b>&amp;').getByText('only when made').waitFor();
     await look(page, 'ports');
     await press(link, 'Revoke');
     await press(page, 'Revoke it');
@@ -98,6 +98,8 @@ consoleTest('rules are edited, and connections appear', async ({ page, open }) =
     const target = `127.0.0.1:${server.address().port}`;
     await daemon.configure(
         { upstreams: [{ name: 'model', url: `http://${target}`, methods: ['GET'] }] });
+    // A daemon starts its broker only if it has an upstream by then.
+    await daemon.restart();
     const session = await createSession({ credentials: ['model'] });
     const fetchInside = () => session.sh(`curl -s --noproxy '' -x 127.0.0.1:9111 ${target}`);
     await open(`/sessions/${session.id}/network`);
