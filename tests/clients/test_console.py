@@ -44,14 +44,18 @@ def remote_control(daemon):
             server.shutdown()
 
 
-@pytest.mark.parametrize("name", FILES)
-def test_console(runtimes, own_daemon, name):
+def run_cases(runtimes, daemon, path):
     chromium = shutil.which("chromium")
     if not chromium:
         pytest.skip("chromium is not on PATH")
-    config = CASES / f"{name}.yaml"
-    daemon = own_daemon(config.read_text() if config.exists() else None)
     with remote_control(daemon) as control:
-        runtimes.node_tests(daemon.api, f"console/{name}.test.mjs", CHROMIUM=chromium,
+        runtimes.node_tests(daemon.api, path, CHROMIUM=chromium,
                             HUTCH_CONTROL=control, HUTCH_BUILD=BUILD, HUTCH_TEST_PATIENCE=PATIENCE,
                             **{key: os.environ[key] for key in PASSED_ON if key in os.environ})
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_console(runtimes, own_daemon, name):
+    config = CASES / f"{name}.yaml"
+    daemon = own_daemon(config.read_text() if config.exists() else None)
+    run_cases(runtimes, daemon, f"console/{name}.test.mjs")

@@ -18,6 +18,7 @@ from desktops import GREETING, Stream, connect
 from harness import BUILD, ROOT, wait_for
 from image_store import throwaway_store
 from mcp_tools import Model
+from test_console import run_cases
 from world import PUBLIC
 
 SITE = "http://localhost:8000"
@@ -254,3 +255,7 @@ def test_the_skills_other_verbs(desktop):
     desktop.put("site/data.bin", bytes(10))
     assert "a download" in browse(desktop, f"open {SITE}/data.bin")
     wait_for(lambda: desktop.exec("test -s ~/Downloads/data.bin")["ok"], "the download")
+
+
+def test_the_console_shows_it(runtimes, daemon):
+    run_cases(runtimes, daemon, "desktop/console.test.mjs")
