@@ -70,7 +70,6 @@ export function currentAddress() {
 }
 
 /**
- * A browser remembers that a module failed to load, so only a new document can try it again.
  * @param {string} module Its path beneath /console/.
  * @param {AbortSignal} signal
  */
@@ -79,10 +78,8 @@ async function importModule(module, signal) {
     try {
         return await import(`../${module}`);
     } catch (error) {
-        await new Api(signal).get('/healthz').catch(async (failure) => {
-            onOnline(signal, () => location.reload());
-            throw failure;
-        });
+        // The failure does not say whether the daemon is away. This does.
+        await new Api(signal).get('/healthz');
         throw error;
     }
 }
@@ -115,22 +112,26 @@ export async function mountView(outlet, module, path, outer, more) {
         },
         ...more?.(signal),
     };
+    let loaded;
     try {
-        const { mount } = await importModule(module, signal);
+        loaded = await importModule(module, signal);
         signal.throwIfAborted();
-        await mount(view);
+        await loaded.mount(view);
         loading.remove();
     } catch (error) {
+        attempt.abort();
         if (outer.aborted) {
             return;
         }
-        const again = () => {
-            attempt.abort();
+        const waiting = new AbortController();
+        // A browser remembers that a module failed to load, so only a new document can retry that.
+        const again = !loaded ? () => location.reload() : () => {
+            waiting.abort();
             mountView(outlet, module, path, outer, more);
         };
         fill(outlet, errorState(error, again));
         if (!isOnline()) {
-            onOnline(signal, again);
+            onOnline(AbortSignal.any([outer, waiting.signal]), again);
         }
     }
 }

@@ -85,7 +85,7 @@ export async function askForSession(api) {
                 LIMITS.map(({ label }, index) => field(label, limits[index]))),
             field('Labels', labels, 'One key=value on each line.'),
             field('Network', network,
-                'Where it may connect, one rule on each line, like example.org or *.example.org:443.')],
+                'Where it may connect. One rule on each line, like *.example.org:443.')],
         action: 'Create',
         submit: () => api.call('POST', '/v1/sessions', { json: request(), headers }),
     });

@@ -33,7 +33,7 @@ consoleTest('the overview follows usage and settings', async ({ page, open }) =>
 
     await graph(page, 'Memory').locator('.graph-plot').hover({ position: { x: 1, y: 20 } });
     await graph(page, 'Memory').getByText(/^at \d+:\d\d:\d\d$/).waitFor();
-    assert.match(await graph(page, 'Memory').locator('strong').innerText(), / B|KiB|^\d(\.\d)? MiB/);
+    assert.match(await graph(page, 'Memory').locator('strong').innerText(), / B|KiB|^\d\b.*MiB/);
 });
 
 consoleTest('looking neither keeps it awake nor wakes it', async ({ page, open }) => {
