@@ -1,11 +1,12 @@
 # The console's files, with the packages that config/console/package-lock.json pins, for hutchd.
 
+# With --prefix, npm would pass over the host's own npmrc, which may name its mirror.
 $(BUILD)/console/installed: config/console/package.json config/console/package-lock.json
 	@command -v npm >/dev/null || $(PACKAGES) npm
 	@mkdir -p $(@D)
 	@cp $^ $(@D)
 	@echo "  NPM $(@D)"
-	@npm ci --prefix $(@D) --cache $(@D)/cache --ignore-scripts --no-audit --no-fund \
+	@cd $(@D) && npm ci --cache cache --ignore-scripts --no-audit --no-fund \
 		--no-update-notifier --loglevel=error >/dev/null
 	@touch $@
 

@@ -295,6 +295,8 @@ static void print_example(const struct daemon *daemon, const struct serve_option
                  "  curl -H \"Authorization: Bearer $(sudo cat %s/" STATE_ADMIN_KEY ")\" "
                  "%s/v1/run -d '{\"command\": \"uname -a\"}'\n\n",
                  path.data, target);
+    if (!fields_get(daemon->config, "tls"))
+        (void)printf("The console is at %s/ and takes the same key.\n\n", target);
     (void)fflush(stdout);
 }
 

@@ -13,7 +13,8 @@ import harness
 from harness import PATIENCE, ROOT
 
 # Those of the make that runs the tests would reach the one that they run.
-VARIABLES = {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin", "HOME": "/nonexistent", "LC_ALL": "C.UTF-8"}
+VARIABLES = {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin", "HOME": "/nonexistent", "LC_ALL": "C.UTF-8",
+             "NPM_CONFIG_USERCONFIG": str(Path.home() / ".npmrc")}
 
 
 def run(*words, cwd=None, **variables):
@@ -85,6 +86,11 @@ def test_it_does_its_main_job_without_the_clone(installed, tmp_path):
 def test_only_an_operators_configuration_outlives_install_and_uninstall(place):
     assert files_in(place / "staged") == ["etc/hutch/hutch.yaml"]
     assert (place / "staged/etc/hutch/hutch.yaml").read_text() == "log_level: debug\n"
+
+
+def test_the_licences_of_the_consoles_packages_are_installed(place):
+    text = (place / "prefix/share/doc/hutch/console-licenses.txt").read_text()
+    assert "Mozilla Public License" in text
 
 
 def test_lintian_accepts_the_package(place):
