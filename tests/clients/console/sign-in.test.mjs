@@ -38,6 +38,7 @@ consoleTest('in and out', async ({ page, context }) => {
     assert.equal(await stored(other), NOTHING);
     await other.close();
 
+    await page.evaluate(() => sessionStorage.setItem('kept', 'by a page'));
     await page.getByRole('button', { name: 'Sign out' }).click();
     await keyField(page).waitFor();
     assert.equal(await stored(page), NOTHING);
