@@ -11,7 +11,7 @@
  * Pictures from a session are shown from data: and blob: URLs, where an SVG's scripts do not run.
  */
 #define POLICY                                                                                     \
-    "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "                \
+    "default-src 'none'; script-src 'self'; style-src 'self'; "                                    \
     "font-src 'self'; img-src 'self' data: blob:; media-src blob:; base-uri 'none'; "              \
     "form-action 'none'; frame-ancestors 'none'; "                                                 \
     "require-trusted-types-for 'script'; trusted-types 'none'"
@@ -42,10 +42,11 @@ static void add_headers(const struct api_call *call, const struct file *file)
 {
     struct http_request *request = call->http;
     /* A link's port is the one that its maker called, which may have been forwarded. */
+    auto_free char *local = memory_format("%s://*.localhost:*", call->api->scheme);
+    const char *links = call->api->link_origin ? call->api->link_origin : local;
+    /* A frame does not tell when it fails to load, so the page first tries the link itself. */
     auto_free char *policy =
-        call->api->link_origin
-            ? memory_format(POLICY "; frame-src %s", call->api->link_origin)
-            : memory_format(POLICY "; frame-src %s://*.localhost:*", call->api->scheme);
+        memory_format(POLICY "; frame-src %s; connect-src 'self' %s", links, links);
     http_add_header(request, "Content-Security-Policy", policy);
     http_add_header(request, "Cross-Origin-Opener-Policy", "same-origin");
     http_add_header(request, "Cross-Origin-Resource-Policy", "same-origin");
