@@ -13,6 +13,7 @@ import pytest
 from harness import BUILD, PATIENCE
 
 CASES = Path(__file__).with_name("console")
+SOURCE = Path(__file__).parents[2] / "src" / "console"
 FILES = sorted(path.name.removesuffix(".test.mjs") for path in CASES.glob("*.test.mjs"))
 PASSED_ON = ["HUTCH_SCREENSHOTS", "HUTCH_CASE"]
 
@@ -51,6 +52,7 @@ def run_cases(runtimes, daemon, path):
     with remote_control(daemon) as control:
         runtimes.node_tests(daemon.api, path, CHROMIUM=chromium,
                             HUTCH_CONTROL=control, HUTCH_BUILD=BUILD, HUTCH_TEST_PATIENCE=PATIENCE,
+                            HUTCH_CONSOLE=SOURCE,
                             **{key: os.environ[key] for key in PASSED_ON if key in os.environ})
 
 

@@ -1,0 +1,38 @@
+// Text with its lines numbered. Long lines wrap, and characters that would hide or reorder what
+// follows them are spelled out, so that a reader sees all that a program would.
+
+import { h, loadStyles } from '../lib/dom.js';
+
+await loadStyles('ui/source.css');
+
+/** Tabs and the joiners, which ordinary writing needs, are left alone. */
+const HIDDEN = /((?:(?![\t\u200c\u200d])[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]){1,100})/u;
+/** Past this many they are still spelled out, but cost no element each. */
+const MOST_MARKS = 2000;
+
+/** @param {string} characters */
+function spell(characters) {
+    return [...characters].map((character) => (
+        `‹U+${character.codePointAt(0)?.toString(16).toUpperCase().padStart(4, '0')}›`)).join('');
+}
+
+/**
+ * @param {string} text
+ * @param {Map<number, 'warn' | 'bad'>} [tones] For lines by their numbers.
+ */
+export function sourceView(text, tones) {
+    const lines = text.replace(/\r?\n$/, '').split(/\r\n?|\n/);
+    let marks = 0;
+    /** @param {string} line */
+    const draw = (line) => {
+        const parts = line.split(HIDDEN).map((part, index) => (index % 2 ? spell(part) : part));
+        marks += (parts.length - 1) / 2;
+        return marks > MOST_MARKS ? parts.join('')
+            : parts.map((part, index) => (index % 2 ? h('mark', null, part) : part));
+    };
+    const element = h('div',
+        { class: 'source mono', style: { '--digits': String(String(lines.length).length) } });
+    lines.forEach((line, index) => (
+        element.append(h('div', { class: tones?.get(index + 1) }, draw(line)))));
+    return element;
+}
