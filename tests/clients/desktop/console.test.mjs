@@ -6,8 +6,8 @@ import {
     assertFits, consoleTest, createKey, createSession, daemon, NARROW, screenshot, waitFor,
 } from '../console/harness.mjs';
 
-const TEAL = '0,128,128';
-const GOLD = '255,215,0';
+const TEAL = [0, 128, 128];
+const GOLD = [255, 215, 0];
 /** Its title tells where it was clicked, on the screen, and what was typed. */
 const PAGE = `<title>ready:</title><body style="background: teal"><script>
 onclick = (event) => {
@@ -23,8 +23,12 @@ consoleTest('the desktop is watched, and takes clicks and keys', async ({ page, 
         .split(' ')[0];
     const canvas = page.getByRole('application', { name: 'Desktop' }).locator('canvas');
     const status = (text) => page.locator('.desktop-card').getByText(text).waitFor();
-    const shows = (colour) => waitFor(async () => colour === await canvas.evaluate((element) => (
-        element.getContext('2d').getImageData(640, 400, 1, 1).data.slice(0, 3).join())), colour);
+    // Parts of the screen travel as JPEG.
+    const shows = (colour) => waitFor(async () => {
+        const pixel = await canvas.evaluate((element) => (
+            [...element.getContext('2d').getImageData(900, 600, 1, 1).data]));
+        return colour.every((value, index) => Math.abs(value - pixel[index]) < 6);
+    }, `the colour ${colour}`);
     await session.put('page.html', PAGE);
     await session.sh('desktop-open /workspace/page.html');
 
@@ -50,8 +54,8 @@ consoleTest('the desktop is watched, and takes clicks and keys', async ({ page, 
     await page.getByRole('button', { name: 'Send text' }).click();
     await page.getByRole('dialog').getByRole('textbox').fill('pâté ✓');
     await page.getByRole('button', { name: 'Send', exact: true }).click();
-    await waitFor(async () => await session.sh('xclip -o -selection clipboard || true') === 'pâté ✓',
-        'the clipboard');
+    const clipboard = () => session.sh('xclip -o -selection clipboard || true');
+    await waitFor(async () => await clipboard() === 'pâté ✓', 'the clipboard');
     await screenshot(page, 'desktop');
 
     await daemon.stop();
