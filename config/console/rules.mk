@@ -1,13 +1,14 @@
 # The console's files, with the packages that config/console/package-lock.json pins, for hutchd.
 
-# With --prefix, npm would pass over the host's own npmrc, which may name its mirror.
+# With --prefix, or the PREFIX and DESTDIR of `make install`, npm would not find the host's npmrc,
+# which may name a mirror or its certificate.
 $(BUILD)/console/installed: config/console/package.json config/console/package-lock.json
 	@command -v npm >/dev/null || $(PACKAGES) npm
 	@mkdir -p $(@D)
 	@cp $^ $(@D)
 	@echo "  NPM $(@D)"
-	@cd $(@D) && npm ci --cache cache --ignore-scripts --no-audit --no-fund \
-		--no-update-notifier --loglevel=error >/dev/null
+	@cd $(@D) && env -u PREFIX -u DESTDIR npm ci --cache cache --ignore-scripts --no-audit \
+		--no-fund --no-update-notifier --loglevel=error >/dev/null
 	@touch $@
 
 $(BUILD)/console/licenses.txt: $(BUILD)/console/installed config/console/take-packages

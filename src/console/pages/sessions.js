@@ -80,7 +80,7 @@ function nothingState(isFiltered) {
     return h('div', { class: 'card' }, isFiltered
         ? emptyState('search', 'No session matches', 'A label must match whole, as key=value.')
         : emptyState('box', 'No sessions yet',
-            'A session is a computer of its own for one agent. Each shows here once it is made.'));
+            'Each agent’s computer shows here once it is made.'));
 }
 
 /** @param {View} view */

@@ -49,7 +49,7 @@ async function fork(api, session) {
     };
     /** @type {{sessions: Session[]} | undefined} */
     const made = await formDialog({
-        title: `Fork ${nameOf(session)}`,
+        title: `Fork “${nameOf(session)}”`,
         body: [
             h('p', { class: 'muted' },
                 'A fork has a copy of the files as they are now, and none of the processes.'),
@@ -70,7 +70,7 @@ async function fork(api, session) {
  * @param {Session} session
  */
 function stop(api, session) {
-    return confirmDialog(`Stop ${nameOf(session)}?`,
+    return confirmDialog(`Stop “${nameOf(session)}”?`,
         'Its processes end. Its files stay, and it can be resumed.', 'Stop',
         () => api.post(route`/v1/sessions/${session.id}/stop`));
 }
@@ -80,7 +80,7 @@ function stop(api, session) {
  * @param {Session} session
  */
 async function remove(api, session) {
-    if (await confirmDialog(`Delete ${nameOf(session)}?`,
+    if (await confirmDialog(`Delete “${nameOf(session)}”?`,
         'Its processes end and its files are erased. This cannot be undone.', 'Delete',
         () => api.delete(route`/v1/sessions/${session.id}`))) {
         toast(`Deleted ${nameOf(session)}`);

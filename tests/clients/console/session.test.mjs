@@ -99,3 +99,19 @@ consoleTest('addresses that lead nowhere', async ({ page, open }) => {
     await press(page, 'Try again');
     await graph(page, 'CPU').waitFor();
 });
+
+consoleTest('sizes and times at the edges of their units', async ({ page, open }) => {
+    await open('/none');
+    for (const [name, cases] of Object.entries({
+        formatBytes: [[0, '0 B'], [1023, '1023 B'], [1536, '1.5 KiB'], [2 ** 20 - 1, '1 MiB'],
+            [2 ** 52, '4096 TiB']],
+        formatDuration: [[0.94, '0.9 ms'], [999.6, '1 s'], [59960, '1 min'], [200000, '3 min 20 s'],
+            [86460000, '1 d']],
+        sentence: [['no room', 'No room.'], ['notes.txt is gone', 'notes.txt is gone.']],
+    })) {
+        assert.deepEqual(await page.evaluate(async ([which, pairs]) => {
+            const format = (await import('/console/lib/format.js'))[which];
+            return pairs.map(([given]) => [given, format(given)]);
+        }, [name, cases]), cases);
+    }
+});
