@@ -60,11 +60,11 @@ export function decodeText(bytes, { encoding, partial = false } = {}) {
     const label = known ?? 'utf-8';
     const text = read(label);
     const stray = text.match(/\ufffd/g)?.length ?? 0;
-    if (!stray) {
+    if (!stray || isValid(bytes, label, partial)) {
         return { text, encoding: label };
     }
     const beyondAscii = text.match(/[\u0080-\u{10ffff}]/gu)?.length ?? 0;
-    if (known || stray <= beyondAscii - stray || isUtf8(bytes, partial)) {
+    if (known || stray <= beyondAscii - stray) {
         const doubt = `Each \ufffd stands for bytes that are not ${ENCODINGS.get(label)}.`;
         return { text, encoding: label, doubt };
     }
@@ -76,11 +76,12 @@ export function decodeText(bytes, { encoding, partial = false } = {}) {
 /**
  * A file may hold U+FFFD itself.
  * @param {Uint8Array} bytes
+ * @param {string} label
  * @param {boolean} stream
  */
-function isUtf8(bytes, stream) {
+function isValid(bytes, label, stream) {
     try {
-        new TextDecoder('utf-8', { fatal: true }).decode(bytes, { stream });
+        new TextDecoder(label, { fatal: true }).decode(bytes, { stream });
         return true;
     } catch {
         return false;

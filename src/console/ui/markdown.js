@@ -25,6 +25,7 @@ const ENTITIES = new Map(Object.entries({
 }));
 
 const MOST_PARSING_MS = 2000;
+const MOST_BLOCKS = 50000;
 
 /**
  * Some texts take the lexer minutes, in which the page would stand still. It tries these two rules
@@ -49,6 +50,22 @@ class TimedTokenizer extends Tokenizer {
     /** @param {string} rest */
     escape(rest) {
         return super.escape(this.#inTime(rest));
+    }
+}
+
+/** A table's rows are filled to its header's width, so a short text can make millions of cells. */
+class CountingLexer extends Lexer {
+    #blocks = 0;
+
+    /**
+     * @param {string} text
+     * @param {Token[]} [tokens]
+     */
+    inline(text, tokens) {
+        if (++this.#blocks > MOST_BLOCKS) {
+            throw new RangeError('too many blocks');
+        }
+        return super.inline(text, tokens);
     }
 }
 
@@ -203,10 +220,10 @@ function drawOne(token, around) {
  */
 export function markdown(text, around = {}) {
     try {
-        const tokens = new Lexer({ gfm: true, tokenizer: new TimedTokenizer() }).lex(text);
+        const tokens = new CountingLexer({ gfm: true, tokenizer: new TimedTokenizer() }).lex(text);
         return h('div', { class: 'markdown' }, draw(tokens, around));
     } catch {
-        // Out of time, or thousands of nested quotes or lists have overflowed the stack.
+        // Past a limit, or thousands of nested quotes or lists have overflowed the stack.
         return h('div', { class: 'stack' },
             notice('This is too tangled to draw as Markdown, and is shown as it is.', 'warn'),
             h('pre', { class: 'markdown-raw' }, text));

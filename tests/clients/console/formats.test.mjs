@@ -53,7 +53,7 @@ test('a stray byte does not spoil UTF-8, nor does a cut', () => {
     const stray = decodeText(Buffer.concat([Buffer.from(TEXT), Buffer.of(0xff)]));
     assert.equal(stray.text, `${TEXT}\ufffd`);
     assert.match(stray.doubt, /not UTF-8/);
-    assert.equal(decodeText(Buffer.from('a\ufffd')).text, 'a\ufffd');
+    assert.deepEqual(decodeText(Buffer.from('a\ufffd')), { text: 'a\ufffd', encoding: 'utf-8' });
     assert.deepEqual(decodeText(Buffer.from('ab€').subarray(0, 4), { partial: true }),
         { text: 'ab', encoding: 'utf-8' });
 });

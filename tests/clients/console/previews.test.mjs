@@ -141,7 +141,11 @@ consoleTest('Markdown is drawn, and nothing in it runs or is fetched', async (t)
     await article.getByRole('link', { name: 'a file' }).click();
     await page.getByText('the other file').waitFor();
 
-    for (const [name, text] of [['deep.md', '>'.repeat(2e4)], ['slow.md', '**a_'.repeat(6e4)]]) {
+    for (const [name, text] of Object.entries({
+        'deep.md': '>'.repeat(20000),
+        'slow.md': '**a_'.repeat(60000),
+        'cells.md': `${'|a'.repeat(9000)}\n${'|-'.repeat(9000)}\n${'a\n'.repeat(90000)}`,
+    })) {
         await show(name, text);
         await page.getByText('too tangled to draw').waitFor();
     }

@@ -57,9 +57,12 @@ consoleTest('an agent publishes versions and deletes them', async ({ page, open 
     assert.equal(await page.locator('main :is(img, b, i, u)').count(), 0);
 
     await press(page, 'New version');
-    await choose(page, 'SKILL.md', text('greet', 'Second.').replaceAll('\n', '\r\n'));
+    await choose(page, 'SKILL.md', text('greet', 'Second.\n\n[aside]: # (unseen)')
+        .replaceAll('\n', '\r\n'));
     await press(dialog, 'Publish');
     await page.getByText('Second.').waitFor();
+    await press(page, 'Source');
+    await page.getByText('(unseen)').waitFor();
     await press(page, 'Delete this version');
     await press(dialog, 'Delete');
     await page.getByRole('link', { name: 'greet', exact: true }).click();

@@ -48,7 +48,7 @@ function chosenIn(picker) {
  * @param {Skill} [older] The skill of which it is a new version.
  */
 export async function publish(api, older) {
-    const picker = h('input', { type: 'file', required: true });
+    const picker = h('input', { type: 'file', class: 'catalog-picker', required: true });
     const name = h('input', { required: true, maxlength: 64, spellcheck: 'false',
         value: older?.name ?? '' });
     const shared = h('input', { type: 'checkbox', checked: can('host') && older?.shared });

@@ -8,6 +8,7 @@ import { href } from '../../lib/view.js';
 import { confirmDialog } from '../../ui/dialogs.js';
 import { icon } from '../../ui/icons.js';
 import { markdown } from '../../ui/markdown.js';
+import { sourceView } from '../../ui/source.js';
 import { notice } from '../../ui/states.js';
 import { toast } from '../../ui/toasts.js';
 import { ago, badge, button, card, copyButton, facts, pageHead } from '../../ui/widgets.js';
@@ -43,6 +44,21 @@ async function remove(api, { name, digest, shared }, whole) {
         toast(`Deleted ${what}`);
         location.hash = href(['skills']);
     }
+}
+
+/** @param {WholeSkill} skill A model reads the source, of which Markdown does not draw all. */
+function bodyCard({ body }) {
+    if (body.length > MOST_MARKDOWN_LENGTH) {
+        return card('SKILL.md', h('pre', null, body));
+    }
+    const drawn = markdown(body);
+    const holder = h('div', null, drawn);
+    const toggle = button('Source', () => {
+        toggle.ariaPressed = String(drawn.isConnected);
+        fill(holder, drawn.isConnected ? sourceView(body) : drawn);
+    }, { icon: 'code', kind: 'quiet', small: true });
+    toggle.ariaPressed = 'false';
+    return card('SKILL.md', holder, toggle);
 }
 
 /** @param {WholeSkill} skill */
@@ -96,8 +112,7 @@ export async function showSkill({ api, root, path: [name], query }) {
         skill.digest !== skill.versions[0]?.digest && notice('This is not the newest version.'),
         warningsNotice(skill.warnings),
         h('div', { class: 'catalog-columns' },
-            card('SKILL.md', skill.body.length > MOST_MARKDOWN_LENGTH
-                ? h('pre', null, skill.body) : markdown(skill.body)),
+            bodyCard(skill),
             h('div', { class: 'stack' },
                 card('About', about(skill)),
                 card(formatCount(skill.files.length, 'file'), files(skill)),
