@@ -196,6 +196,13 @@ def test_a_person_uses_the_screen_and_a_viewer_only_sees_it(desktop):
         join(viewer)
         assert point_and_look(viewer, 11) == 5
         assert point_and_look(person, 22) == 22
+        browse(desktop, "open 'data:text/html,<input oninput=document.title=value>'")
+        act(desktop, "click", x=60, y=130).ok()
+        for screen, keysym in (viewer, "x"), (person, "a"), (person, "ö"):
+            screen.send(b"".join(struct.pack("!BBxxI", 4, down, ord(keysym)) for down in (1, 0)))
+        await_title(desktop, "aö - ")
+        act(desktop, "type", text="ü東ö").ok()
+        wait_for(lambda: browse(desktop, "eval document.title") == '"aöü東ö"\n', "both to type")
 
 
 def test_the_skill_does_what_its_text_says(desktop):

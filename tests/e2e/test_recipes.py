@@ -96,7 +96,7 @@ def test_a_mistake_is_named_before_any_work(hutch, tmp_path, text, message):
 
 
 def test_what_is_missing_is_named_before_any_work(hutch, tmp_path):
-    assert "These do: base, office." in build(hutch, "other")
+    assert "These do: base, desktop, office." in build(hutch, "other")
     assert "cannot reach a daemon" in hutch.fails("image", "build", "base")
     assert "No such file" in hutch.fails("image", "build", "base", "-o", "none/out.tar")
     assert "not both" in hutch.fails("image", "build", "base", "-o", "x", "-n", "y", code=2)

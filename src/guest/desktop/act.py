@@ -74,6 +74,8 @@ class Keyboard:
         self.places: Dict[int, Tuple[int, bool]] = {}
         self.spare: List[int] = []
         info = display.display.info
+        # The layout is that of the keyboard that was used last, which may be a person's.
+        display.xtest_fake_input(X.KeyRelease, info.min_keycode)
         rows = display.get_keyboard_mapping(info.min_keycode,
                                             info.max_keycode - info.min_keycode + 1)
         for shifted in False, True:
