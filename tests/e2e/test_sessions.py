@@ -32,7 +32,7 @@ def test_defaults(session):
         "limits": {"memory_mb": 2048, "cpus": 2, "pids": 1024, "disk_mb": 4096},
         "lifetime_s": 43200, "keep_stopped_s": 86400, "skills": [], "network": {"allow": []},
         "credentials": [], "volume": None, "snapshot": None, "tenant": "default", "pooled": False,
-        "state": "running", "state_reason": None}
+        "desktop": False, "state": "running", "state_reason": None}
     assert session.sh("ls -A") == ""
 
 
