@@ -28,10 +28,16 @@ setup: |
   cat >/usr/local/bin/desktop-browser <<'END'
   #!/bin/sh
   # Starts the shared browser, or hands its arguments to the one that runs.
-  # Chromium's own sandbox needs namespaces, which a session cannot make.
+  profile=$HOME/.config/desktop-browser
+  # A new profile would download a dictionary, even with spelling turned off.
+  if [ ! -e "$profile/Default/Preferences" ]; then
+    mkdir -p "$profile/Default"
+    echo '{"spellcheck": {"dictionaries": [], "dictionary": ""}}' >"$profile/Default/Preferences"
+  fi
   calls_home=AutofillServerCommunication,NetworkTimeServiceQuerying,OptimizationHints
   calls_home=$calls_home,OptimizationGuideModelExecution,OptimizationGuideOnDeviceModel
-  exec chromium --no-sandbox --user-data-dir="$HOME/.config/desktop-browser" \
+  # Chromium's own sandbox needs namespaces, which a session cannot make.
+  exec chromium --no-sandbox --user-data-dir="$profile" \
     --remote-debugging-port=9222 --remote-allow-origins=http://localhost:9222 \
     --no-first-run --start-maximized --hide-crash-restore-bubble --password-store=basic \
     --disable-gpu --disable-smooth-scrolling --disable-backgrounding-occluded-windows \
