@@ -110,7 +110,8 @@ def test_the_links_in_the_packages_pages_for_operators_resolve(place, tmp_path):
         links = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text())
         assert links, name
         for path, anchor in links:
-            headings = re.findall(r"(?m)^#+ (.*)", (page.parent / (path or page.name)).read_text())
+            text = (page.parent / (path or page.name)).read_text(errors="replace")
+            headings = re.findall(r"(?m)^#+ (.*)", text)
             anchors = [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
             assert not anchor or anchor in anchors, (name, path, anchor)
 
