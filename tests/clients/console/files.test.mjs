@@ -92,8 +92,10 @@ consoleTest('changes appear, and only watching keeps it awake', async ({ page, o
     await session.call('POST', '/processes', { command: 'touch by-a-process; sleep 1000' });
     await link(page, 'by-a-process').waitFor();
 
-    const idle = await createSession({ idle_timeout_s: 3, on_idle: 'pause' });
+    const idle = await createSession();
     await open(tab(idle));
+    await page.getByText('This folder is empty').waitFor();
+    await idle.call('PATCH', '', { idle_timeout_s: 3, on_idle: 'pause' });
     await page.getByText('This session is paused').waitFor();
 });
 
