@@ -30,7 +30,8 @@ def test_the_page_needs_no_key_and_has_a_strict_policy(stranger):
         assert policy_of(reply) == {
             **dict.fromkeys(["default-src", "base-uri", "form-action", "frame-ancestors",
                              "trusted-types"], ["'none'"]),
-            **dict.fromkeys(["script-src", "style-src", "connect-src", "font-src"], ["'self'"]),
+            **dict.fromkeys(["script-src", "style-src", "font-src"], ["'self'"]),
+            "connect-src": ["'self'", "http://*.localhost:*"],
             "img-src": ["'self'", "data:", "blob:"], "media-src": ["blob:"],
             "frame-src": ["http://*.localhost:*"], "require-trusted-types-for": ["'script'"]}
 
@@ -38,6 +39,7 @@ def test_the_page_needs_no_key_and_has_a_strict_policy(stranger):
 def test_frames_follow_the_origin_of_links(own_daemon):
     reply = own_daemon("link_origin: https://*.preview.test:8443").api.call("GET", "/")
     assert policy_of(reply)["frame-src"] == ["https://*.preview.test:8443"]
+    assert policy_of(reply)["connect-src"] == ["'self'", "https://*.preview.test:8443"]
 
 
 def test_every_module_that_is_named_is_served(stranger):
