@@ -240,7 +240,9 @@ def test_the_switches_are_reloaded(own_daemon):
     assert "create_sessions" in daemon.log and names() - usual == {"publish_tool"}
 
 
-def test_calls_and_refusals_are_audited_and_counted(api):
+def test_calls_and_refusals_are_audited_and_counted(own_daemon):
+    # Other tests spend the shared daemon's budget for refusals of callers without a key.
+    api = own_daemon().api
     since = head(api)
     agent = with_key(api, "agent")
     mcp = Mcp(agent)
