@@ -149,27 +149,27 @@ int pass_issue(struct session *session, const struct actor *actor, struct pass_s
     return 0;
 }
 
-static int find_live(const struct core *core, const char *session_id,
-                     const struct session **session, struct error *err)
+static const struct session *find_live(const struct core *core, const char *session_id,
+                                       struct error *err)
 {
-    *session = session_by_id(core, session_id);
-    if (*session && session_check_alive(*session, err) == 0)
-        return 0;
-    return error_refuse(err, ERROR_NOT_FOUND, "there is no session \"%s\"", session_id);
+    const struct session *session = session_by_id(core, session_id);
+    if (session && session_check_alive(session, err) == 0)
+        return session;
+    (void)error_refuse(err, ERROR_NOT_FOUND, "there is no session \"%s\"", session_id);
+    return NULL;
 }
 
 static int admit(struct core *core, const struct pass *pass, struct actor *actor, struct error *err)
 {
-    const struct session *session = NULL;
-    int rc = find_live(core, pass->actor.session_id, &session, err);
-    if (rc < 0)
-        return rc;
+    const struct session *session = find_live(core, pass->actor.session_id, err);
+    if (!session)
+        return -EINVAL;
     struct actor known = pass->actor;
     memcpy(known.tenant, session->tenant, sizeof(known.tenant));
     memcpy(known.request_id, actor->request_id, sizeof(known.request_id));
     memcpy(known.trace_id, actor->trace_id, sizeof(known.trace_id));
     *actor = known;
-    rc = auth_check_standing(core->auth, actor, err);
+    int rc = auth_check_standing(core->auth, actor, err);
     if (rc < 0)
         actor->role = ROLE_NONE;
     return rc < 0 ? rc : quota_count_request(core->auth, actor, err);
@@ -184,12 +184,10 @@ int pass_admit(struct core *core, const char *session_id, enum pass_secret kind,
     for (struct list *link = passes ? passes->next : NULL; link != passes; link = link->next)
         if (gnutls_memcmp(pass_at(link)->secrets.text[kind], given, PASS_SECRET_DIGITS) == 0)
             return admit(core, pass_at(link), actor, err);
-    const struct session *session = NULL;
-    int rc = find_live(core, session_id, &session, err);
-    return rc < 0 ? rc
-                  : error_refuse(err, ERROR_UNAUTHENTICATED, "%s",
-                                 given ? "that access token is not valid"
-                                       : "no access token was given");
+    if (!find_live(core, session_id, err))
+        return -EINVAL;
+    return error_refuse(err, ERROR_UNAUTHENTICATED, "%s",
+                        given ? "that access token is not valid" : "no access token was given");
 }
 
 int pass_admit_by_proof(struct core *core, enum pass_secret kind,
