@@ -132,6 +132,11 @@ def test_a_tool_that_does_not_load_gets_a_short_report(tool):
     assert "define run(input)" in tool.errors("def main(): pass")[0]["message"]
 
 
+def test_an_error_in_evaluated_text_has_the_line_of_the_call(tool):
+    errors = tool.errors("def run(input):\n    pass\n\neval('1 / 0')\n")
+    assert places(errors) == [("load", 4)]
+
+
 def test_a_secret_fails_a_version_and_is_neither_shown_nor_kept(daemon, tenant, tool):
     key, word = "AKIA" + "Q7" * 8, "k3" * 9
     for secret, fields, line in [

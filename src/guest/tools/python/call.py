@@ -27,8 +27,10 @@ def describe(error: BaseException) -> dict[str, Any]:
     frames = error.__traceback__
     while frames and frames.tb_frame.f_globals.get("__name__") != "tool":
         frames = frames.tb_next
+    # What eval() runs has the tool's globals too, but lines of its own.
     lines = [line for frame, line in traceback.walk_tb(frames)
-             if frame.f_globals.get("__name__") == "tool"]
+             if frame.f_globals.get("__name__") == "tool"
+             and frame.f_code.co_filename == frame.f_globals.get("__file__")]
     text = "".join(traceback.format_exception(type(error), error, frames))
     return {"exception": {"name": cut(type(error).__name__), "message": cut(str(error)),
                           "traceback": cut(text), "line": lines[-1] if lines else None}}
