@@ -1,5 +1,4 @@
-// Keeps what a tab has read from inside a session fresh. Each such read keeps the session from
-// going idle, so it is repeated only after an event that shows work there anyway.
+// Following a session's events, and what they show to have changed.
 
 import { hasCode } from './api.js';
 import { onOnline, sleep } from './connection.js';
@@ -9,7 +8,39 @@ const LEAST_INTERVAL_MS = 300;
 const SECOND_LOOKS_MS = [1500, 5000];
 
 /**
- * Runs `load` after each of the session's events that matches, never twice at once.
+ * As `api.follow`, but it lets go of its connection while the page is out of sight, and then
+ * catches up. All of a browser's tabs share six connections to the daemon.
+ * @param {import('./api.js').Api} api
+ * @param {import('./api.js').Query} query With a `since`.
+ * @param {AbortSignal} signal
+ * @returns {AsyncGenerator<any>}
+ */
+export async function* followInSight(api, query, signal) {
+    for (let { since } = query; ;) {
+        const change = new AbortController();
+        const spell = AbortSignal.any([signal, change.signal]);
+        document.addEventListener('visibilitychange', () => change.abort(), { signal: spell });
+        signal.throwIfAborted();
+        if (document.hidden) {
+            await new Promise((resolve) => spell.addEventListener('abort', resolve));
+            continue;
+        }
+        try {
+            for await (const event of api.follow({ ...query, since }, spell)) {
+                since = event.id;
+                yield event;
+            }
+        } catch (error) {
+            if (!change.signal.aborted) {
+                throw error;
+            }
+        }
+    }
+}
+
+/**
+ * Runs `load` after each of the session's events that matches, never twice at once. A read from
+ * inside a session keeps it from going idle, so it is repeated only where there is work anyway.
  * @param {import('./view.js').TabView} view
  * @param {RegExp} types
  * @param {() => Promise<unknown>} load
@@ -37,12 +68,14 @@ export async function reloadOnEvents({ api, signal, session }, types, load, onEr
         }
         busy = false;
     };
+    // After a break, only the last of the events that were missed comes.
     onOnline(signal, reload);
+    document.addEventListener('visibilitychange', () => document.hidden || reload(), { signal });
     try {
         // The last event comes first, and stands for all that happened before the stream began.
         let isFirst = true;
-        const { id, created_at: since } = session();
-        for await (const { type } of api.follow({ session: id, since, last: 1 }, signal)) {
+        const query = { session: session().id, since: session().created_at, last: 1 };
+        for await (const { type } of followInSight(api, query, signal)) {
             if (isFirst || types.test(type)) {
                 reload();
             }

@@ -110,7 +110,7 @@ class Terminals {
     reload = async () => {
         await this.load();
         if (!this.chosenId && this.newest() && this.newButton.ariaBusy !== 'true') {
-            await this.show(this.newest(), false);
+            this.show(this.newest(), false);
         }
     };
 
@@ -155,8 +155,9 @@ class Terminals {
     /**
      * @param {Process | undefined} process
      * @param {boolean} takesFocus
+     * @param {Process} [record] If none is given, it is read afresh.
      */
-    async show(process, takesFocus) {
+    show(process, takesFocus, record) {
         const signal = this.clear(process?.id ?? '');
         this.element.classList.toggle('empty', !process);
         if (!process) {
@@ -171,7 +172,7 @@ class Terminals {
         if (takesFocus) {
             screen.terminal.focus();
         }
-        this.follow(screen, () => new Api(signal).get(
+        this.follow(screen, async () => record ?? new Api(signal).get(
             this.view.base + route`/processes/${process.id}`, { resume: false }));
     }
 
@@ -209,9 +210,10 @@ class Terminals {
                 `${this.view.base}/processes`, { terminal: screen.room() });
             this.all = [...this.all.filter(({ id }) => id !== process.id), process];
             this.chosenId = process.id;
-            await this.show(process, true);
+            // Nothing of it is old output, so a question that it asks at once gets its answer.
+            this.show(process, true, { ...process, stdout_bytes: 0 });
         } catch (error) {
-            await this.show(before, false);
+            this.show(before, false);
             throw error;
         }
     };
@@ -222,7 +224,7 @@ class Terminals {
             'End it', () => this.view.api.delete(path))) {
             await this.load();
             this.newButton.focus();
-            await this.show(this.newest(), true);
+            this.show(this.newest(), true);
         }
     };
 }
@@ -235,6 +237,6 @@ export async function mount(view) {
     fill(view.root, terminals.element);
     const asked = terminals.all.find(({ id }) => id === view.query.get('id'));
     // Whoever moves along the tabs by keyboard is not drawn in.
-    await terminals.show(asked ?? terminals.newest(), !document.querySelector(':focus-visible'));
+    terminals.show(asked ?? terminals.newest(), !document.querySelector(':focus-visible'));
     reloadOnEvents(view, /^process\./, terminals.reload, toastError);
 }

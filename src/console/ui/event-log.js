@@ -1,6 +1,7 @@
 // A live table of a session's events, newest first. A row opens to show the whole event.
 
 import { fill, h } from '../lib/dom.js';
+import { followInSight } from '../lib/following.js';
 import { formatClock, formatCount, formatTime } from '../lib/format.js';
 import { errorNotice } from './states.js';
 import { button, copyButton, table } from './widgets.js';
@@ -83,7 +84,7 @@ export class EventLog {
      */
     async #follow(query, kinds, signal) {
         try {
-            for await (const event of this.view.api.follow(query, signal)) {
+            for await (const event of followInSight(this.view.api, query, signal)) {
                 if (!kinds.length || kinds.includes(event.type.split('.')[0])) {
                     this.#events.set(event.id, event);
                     this.#timer ||= setTimeout(() => this.#draw(), DRAW_EVERY_MS);

@@ -155,6 +155,17 @@ consoleTest('events come live across a restart, and are filtered', async ({ page
     await look(page, 'events');
     await written.getByRole('button').press('Enter');
 
+    const setHidden = (value) => page.evaluate((hidden) => {
+        Object.defineProperty(document, 'hidden', { value: hidden, configurable: true });
+        document.dispatchEvent(new Event('visibilitychange'));
+    }, value);
+    await Promise.all([
+        page.waitForEvent('requestfailed', (request) => request.url().includes('follow=true')),
+        setHidden(true)]);
+    await session.call('POST', '/links', { port: 1 });
+    await setHidden(false);
+    await row(page, 'Events', 'link.created').waitFor();
+
     await page.getByLabel('Filter').fill('ONERROR');
     assert.equal(await rows(page, 'Events').count(), 1);
     await page.getByLabel('Filter').fill('');
@@ -162,7 +173,7 @@ consoleTest('events come live across a restart, and are filtered', async ({ page
     for (let round = 0; round < 51; round++) {
         await Promise.all(Array.from({ length: 10 }, () => session.sh('true')));
     }
-    await page.getByText('3 events, of the last 500').waitFor();
+    await page.getByText('4 events, of the last 500').waitFor();
     await press(page, 'Hold');
     await page.getByText('500 events, of the last 500').waitFor();
     await page.getByLabel('Kind').selectOption('file');

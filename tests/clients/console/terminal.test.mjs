@@ -41,6 +41,12 @@ consoleTest('a shell is typed in, fits the window, and can be left and ended', a
     await run(page, 'echo "code $?"');
     await shows(page, 'code 130');
     await screenshot(page, 'terminal');
+    await page.getByText('é42').dblclick({ position: { x: 8, y: 8 }, force: true });
+    await page.keyboard.press('Control+c');
+    await page.keyboard.type('echo pasted-');
+    await page.keyboard.press('Control+Shift+V');
+    await page.keyboard.press('Enter');
+    await shows(page, 'pasted-é42');
 
     await page.setViewportSize(NARROW);
     await waitFor(async () => (await sizeOf(session)).cols < 45, 'a narrow terminal');
@@ -81,6 +87,33 @@ consoleTest('restarts and a reload lose and double nothing', async (browser) => 
     await run(page, 'next');
     await shows(page, 'n4');
     assert.deepEqual(await counted(), ['n1', 'n2', 'n3', 'n4']);
+});
+
+consoleTest('a page that falls behind lets go, and misses nothing', async ({ page, open }) => {
+    const session = await createSession();
+    const { id } = await session.call('POST', '/processes',
+        { command: 'seq 500000; echo é >&2', max_output_bytes: 8 << 20 });
+    await open(`/sessions/${session.id}/events`);
+    const { text, errors, connections } = await page.evaluate(async ([base, process]) => {
+        const { Api } = await import('/console/lib/api.js');
+        const { Attachment } = await import('/console/lib/attachment.js');
+        const got = { text: '', errors: '', connections: 0 };
+        // Nothing counts as shown until the attachment has closed its socket.
+        const { promise: shown, resolve } = Promise.withResolvers();
+        const { close } = WebSocket.prototype;
+        WebSocket.prototype.close = function closeAndShow() {
+            close.call(this);
+            resolve();
+        };
+        await new Attachment(new Api(new AbortController().signal), base, process, {
+            onOutput: (bytes) => (got.text += new TextDecoder().decode(bytes)) && shown,
+            onStderr: (more) => (got.errors += more) && shown,
+            onConnection: () => got.connections++,
+        }).follow();
+        return got;
+    }, [`/v1/sessions/${session.id}`, id]);
+    assert.ok(text === Array.from({ length: 500000 }, (_, n) => `${n + 1}\n`).join(''));
+    assert.ok(errors === 'é\n' && connections > 1, `${errors} in ${connections}`);
 });
 
 consoleTest('only questions that are new get an answer', async ({ page, open }) => {
