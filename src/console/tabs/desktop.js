@@ -6,6 +6,7 @@ import { can } from '../lib/auth.js';
 import { sleep, whenOnline } from '../lib/connection.js';
 import { fill, h, loadStyles } from '../lib/dom.js';
 import { formDialog } from '../ui/dialogs.js';
+import { icon } from '../ui/icons.js';
 import { isWayOut } from '../ui/keys.js';
 import { emptyState, errorNotice } from '../ui/states.js';
 import { badge, button, field } from '../ui/widgets.js';
@@ -97,7 +98,8 @@ class Desktop {
     setControl(inControl) {
         this.inControl = inControl;
         this.pasteButton.hidden = !inControl;
-        this.toggle.ariaPressed = String(inControl);
+        fill(this.toggle, icon(inControl ? 'eye' : 'edit'),
+            inControl ? 'Only watch' : 'Take control');
         this.element.classList.toggle('controlled', inControl);
         fill(this.help, inControl
             ? ['You share the mouse and keys with the agent. ', h('kbd', null, 'Shift'), ' + ',

@@ -104,7 +104,7 @@ function allowButton(view, { type, data: { reason, destination } }) {
         || !/^([\w.-]+|\[[\da-f:.]+\])(:\d+)?$/i.test(destination)) {
         return null;
     }
-    return button('Allow', (event) => {
+    const element = button('Allow', (event) => {
         event.stopPropagation();
         return confirmDialog(`Allow ${destination}?`, 'The session can then send its data there.',
             'Allow it', async () => {
@@ -112,6 +112,9 @@ function allowButton(view, { type, data: { reason, destination } }) {
                 await save(view, [...new Set([...view.session().network.allow, destination])]);
             });
     }, { small: true });
+    element.value = destination;
+    element.hidden = view.session().network.allow.includes(destination);
+    return element;
 }
 
 /** @param {TabView} view */
@@ -164,6 +167,11 @@ export async function mount(view) {
     });
     await Promise.all([log.read(['network', 'upstream']), loadStyles('ui/event-log.css'),
         loadStyles('tabs/network.css')]);
+    view.onSession(({ network }) => {
+        for (const offer of log.element.querySelectorAll('button')) {
+            offer.hidden = network.allow.includes(offer.value);
+        }
+    });
     fill(view.root, rulesCard(view), h('section', { class: 'card network-log' },
         h('header', { class: 'card-head event-tools' },
             h('h2', null, 'Connections and broker calls'), find, only, log.holdButton),

@@ -53,6 +53,7 @@ consoleTest('processes and services are read, signalled and ended', async ({ pag
     await page.getByLabel('Order').selectOption('cpu');
     await rows(page, 'All processes').first().filter({ hasText: `${HTML} /dev/zero` })
         .getByText(/^[1-9]\d*%$/).waitFor();
+    await press(page, 'Close the output');
     await look(page, 'processes');
     const busy = row(page, 'Started processes', 'sha256sum');
     await press(busy, 'End');
@@ -130,6 +131,7 @@ consoleTest('rules are edited, and connections appear', async ({ page, open }) =
     await page.getByRole('listitem').getByText('packages.invalid').waitFor();
     assert.deepEqual((await session.call('GET')).network.allow,
         ['a.example:443', target, 'packages.invalid']);
+    assert.equal(await page.getByRole('button', { name: 'Allow', exact: true }).count(), 0);
     await page.reload();
     await rows(page, 'Connections').nth(4).waitFor();
     await look(page, 'network');

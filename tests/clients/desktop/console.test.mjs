@@ -50,7 +50,7 @@ consoleTest('the desktop is watched, and takes clicks and keys', async ({ page, 
     assert.ok(Math.abs(x - 320) < 4 && Math.abs(y - 400) < 4, `${x},${y}`);
 
     await page.keyboard.press('Shift+Escape');
-    assert.equal(await page.locator(':focus').textContent(), 'Take control');
+    assert.equal(await page.locator(':focus').textContent(), 'Only watch');
     await page.getByRole('button', { name: 'Send text' }).click();
     await page.getByRole('dialog').getByRole('textbox').fill('pâté ✓');
     await page.getByRole('button', { name: 'Send', exact: true }).click();
