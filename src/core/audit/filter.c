@@ -83,14 +83,13 @@ static int choose_start(const json_t *query, struct filter *filter, struct error
         return error_refuse(err, ERROR_INVALID_ARGUMENT,
                             "a cursor or Last-Event-ID must be an event's id");
     filter->last_count = cursor ? 0 : fields_integer(query, "last", 0);
+    bool from_now = fields_boolean(query, "follow", false) && !filter->last_count;
     if (cursor || (since && parse_id(since, &filter->after_id)))
         filter->start = START_AFTER_ID;
     else if (since && clock_parse(since, &filter->time_ms))
         filter->start = START_AT_TIME;
-    else if (fields_boolean(query, "follow", false) && !filter->last_count)
-        filter->start = START_NOW;
     else
-        filter->start = START_AT_TIME;
+        filter->start = from_now ? START_NOW : START_AT_TIME;
     return 0;
 }
 
