@@ -97,7 +97,7 @@ static void start(struct tool_use *use)
         return;
     }
     json_auto_t *fields = make_fields(use->arguments, cli);
-    if (!tool_step_begin(use, on_done, stop))
+    if (!tool_step_begin_in_session(use, on_done, stop))
         return;
     struct agent *agent = NULL;
     struct error err;
@@ -142,13 +142,11 @@ const struct builtin_tool tool_sub_agent = {
     "sub_agent",
     "Hand a task to a coding agent",
     "Hand a task to another coding agent, which works on the files in your sandbox and sees "
-    "nothing "
-    "of your conversation. Returns its last message, and a conversation_id for following up. Use "
-    "it "
-    "for a large piece of work that stands by itself.",
+    "nothing of your conversation. Returns its last message, and a conversation_id for following "
+    "up. Use it for a large piece of work that stands by itself.",
     arguments,
     ACCESS_WORK,
-    TOOL_REACHES_OUT,
+    TOOL_REACHES_OUT | TOOL_SHARES_NAME,
     start,
     .fit = fit,
 };

@@ -64,7 +64,7 @@ const struct builtin_tool tool_computer = {
     "Take a screenshot before you act, and click a field before you type in it.",
     arguments,
     ACCESS_WORK,
-    TOOL_REACHES_OUT,
+    TOOL_REACHES_OUT | TOOL_SHARES_NAME,
     start,
     .fit = fit,
 };

@@ -27,13 +27,24 @@ static json_t *describe_schema(const json_t *given)
     return schema;
 }
 
+static bool is_taken(const char *name, const json_t *entries)
+{
+    const struct builtin_tool *tool = tool_table_find(name);
+    if (!tool || !(tool->traits & TOOL_SHARES_NAME))
+        return tool;
+    for (size_t i = 0; i < json_array_size(entries); i++)
+        if (strcmp(fields_string(json_array_get(entries, i), "name", ""), name) == 0)
+            return true;
+    return false;
+}
+
 /* Its session is thrown away, so it can change nothing unless it has a network or credentials. Of
  * those only its template knows, so the annotations promise nothing. */
-static json_t *describe(const json_t *record)
+static json_t *describe(const json_t *record, const json_t *entries)
 {
     const char *name = fields_string(record, "name", "");
     return json_pack("{so ss sO so s{ss sb sb}}", "name",
-                     json_sprintf("%s%s", tool_table_find(name) ? "_" : "", name), "title", name,
+                     json_sprintf("%s%s", is_taken(name, entries) ? "_" : "", name), "title", name,
                      "description", fields_get(record, "description"), "inputSchema",
                      describe_schema(fields_get(record, "input_schema")), "annotations", "title",
                      name, "readOnlyHint", false, "openWorldHint", true);
@@ -47,7 +58,7 @@ static void on_listed(void *context, json_t *reply, const struct error *err)
     const json_t *records = fields_get(page, "tools");
     for (size_t i = 0; i < json_array_size(records); i++)
         if (tool_allows(json_array_get(records, i), &request->actor))
-            (void)json_array_append_new(entries, describe(json_array_get(records, i)));
+            (void)json_array_append_new(entries, describe(json_array_get(records, i), entries));
     if (err)
         mcp_refuse(request, err);
     else
@@ -126,6 +137,10 @@ static void on_missing(struct tool_use *use, const struct error *err)
 {
     if (err->code != ERROR_NOT_FOUND && err->code != ERROR_FORBIDDEN) {
         tool_use_fail(use, err);
+        return;
+    }
+    if (use->instead) {
+        use->instead(use);
         return;
     }
     auto_free char *message =

@@ -1,5 +1,6 @@
 /* The registry's approved tools, each under its own name. One that has the name of a built-in tool
- * gets "_" before it, which no name in the registry can start with. */
+ * gets "_" before it, which no name in the registry can start with. But see
+ * TOOL_SHARES_NAME. */
 #pragma once
 
 #include "tool_use.h"

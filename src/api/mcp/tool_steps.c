@@ -78,8 +78,8 @@ void tool_step_make_session(struct tool_use *use, const json_t *fields, tool_the
 
 /* Any step resumes its session, so all but the first would undo a pause or a stop that came
  * meanwhile, even for a viewer. */
-static bool begin_in_session(struct tool_use *use, tool_then *then,
-                             void (*stop)(struct tool_use *use))
+bool tool_step_begin_in_session(struct tool_use *use, tool_then *then,
+                                void (*stop)(struct tool_use *use))
 {
     if (!tool_step_begin(use, then, stop))
         return false;
@@ -154,7 +154,7 @@ void tool_step_command(struct tool_use *use, json_t *fields, bool shown, tool_th
 {
     static const struct command_events events = {on_start, on_output, on_display, tool_step_end};
     json_auto_t *owned = fields;
-    if (!begin_in_session(use, then, stop_command))
+    if (!tool_step_begin_in_session(use, then, stop_command))
         return;
     if (shown && fields_get(fields_get(use->request->params, "_meta"), "progressToken"))
         (void)json_object_set_new(owned, "stream", json_true());
@@ -172,7 +172,7 @@ void tool_step_start_process(struct tool_use *use, json_t *fields, tool_then *th
     json_auto_t *owned = fields;
     struct command_request request = command_request_of(use, owned);
     struct error err;
-    if (begin_in_session(use, then, NULL) &&
+    if (tool_step_begin_in_session(use, then, NULL) &&
         process_start(use->session, &request, tool_step_callback(use), &err) < 0)
         tool_step_end(use, NULL, &err);
 }
@@ -186,14 +186,14 @@ void tool_step_ask_process(struct tool_use *use, process_call *call, const char 
                            tool_then *then)
 {
     json_auto_t *owned = fields;
-    if (begin_in_session(use, then, stop_query))
+    if (tool_step_begin_in_session(use, then, stop_query))
         use->job = call(use->session, id, owned, tool_step_callback(use));
 }
 
 void tool_step_input(struct tool_use *use, const char *id, const struct buffer *input, bool eof,
                      tool_then *then)
 {
-    if (begin_in_session(use, then, stop_query))
+    if (tool_step_begin_in_session(use, then, stop_query))
         use->job = process_input(use->session, id, buffer_text(input), input->size, eof,
                                  tool_step_callback(use));
 }
@@ -215,7 +215,7 @@ void tool_step_files(struct tool_use *use, enum files_operation operation, json_
                      tool_then *then)
 {
     json_auto_t *owned = fields;
-    if (!begin_in_session(use, then, stop_files))
+    if (!tool_step_begin_in_session(use, then, stop_files))
         return;
     struct files_job *job = NULL;
     struct error err;
@@ -265,7 +265,7 @@ void tool_step_download(struct tool_use *use, const char *path, size_t max_bytes
     static const struct files_transfer_events events = {on_download_ready, read_more,
                                                         on_transfer_done};
     json_auto_t *fields = json_pack("{ss}", "path", path);
-    if (!begin_in_session(use, then, stop_transfer))
+    if (!tool_step_begin_in_session(use, then, stop_transfer))
         return;
     struct files_transfer *transfer = NULL;
     struct error err;
@@ -299,7 +299,7 @@ void tool_step_upload(struct tool_use *use, const char *path, const char *data, 
     static const struct files_transfer_events events = {on_upload_ready, write_more,
                                                         on_transfer_done};
     json_auto_t *fields = json_pack("{ss}", "path", path);
-    if (!begin_in_session(use, then, stop_transfer))
+    if (!tool_step_begin_in_session(use, then, stop_transfer))
         return;
     struct files_transfer *transfer = NULL;
     struct error err;

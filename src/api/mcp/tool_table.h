@@ -23,6 +23,8 @@ enum tool_trait {
     TOOL_IDEMPOTENT = 1 << 2,
     TOOL_REACHES_OUT = 1 << 3,   /* It runs programs, which may have a network. */
     TOOL_FINDS_SESSION = 1 << 4, /* It starts before its session has been found or made. */
+    /* A release let the registry's tools have its name, so one keeps it where this does not fit. */
+    TOOL_SHARES_NAME = 1 << 5,
 };
 
 struct builtin_tool {

@@ -15,7 +15,7 @@ typedef void tool_then(struct tool_use *use, json_t *reply);
 struct tool_use {
     struct mcp_request *request;
     const struct actor *actor;
-    const struct builtin_tool *tool; /* NULL for one from the registry. */
+    const struct builtin_tool *tool; /* The built-in one of its name, or NULL. */
     json_t *arguments;
     const char *named_session; /* Or NULL for the caller's own. */
     struct session *session;   /* The request's, if that exists. The result names it. */
@@ -28,6 +28,8 @@ struct tool_use {
     void (*rescue)(struct tool_use *use, const struct error *err);
     /* If set, this runs in the place of the answer to a cancelled call, and ends the use. */
     void (*undo)(struct tool_use *use);
+    /* If set, this runs when the registry has no tool of the name for the caller. */
+    void (*instead)(struct tool_use *use);
     /* What tool_step_download() got. */
     struct buffer download;
     uint64_t file_size_bytes;
@@ -85,9 +87,12 @@ void tool_step_download(struct tool_use *use, const char *path, size_t max_bytes
 void tool_step_upload(struct tool_use *use, const char *path, const char *data, size_t size,
                       tool_then *then);
 
-/* For any other call to the core. If the first returns true, make the call with the callback that
- * the second gives, and pass a failure to start it to the third. `stop` may be NULL. */
+/* For any other call to the core. If it has begun, make the call with tool_step_callback(), and
+ * pass a failure to start it to tool_step_end(). `stop` may be NULL. */
 bool tool_step_begin(struct tool_use *use, tool_then *then, void (*stop)(struct tool_use *use));
+/* The same for a call that would resume the use's session. */
+bool tool_step_begin_in_session(struct tool_use *use, tool_then *then,
+                                void (*stop)(struct tool_use *use));
 struct json_callback tool_step_callback(struct tool_use *use);
 void tool_step_end(void *context, json_t *reply, const struct error *err);
 /* For a `stop` after which the core will not call back. */

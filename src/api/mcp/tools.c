@@ -68,6 +68,26 @@ static void call_built_in(struct tool_use *use)
         tool_step_find_session(use, tool->access, on_session);
 }
 
+static bool fits_session(struct tool_use *use, const char *named)
+{
+    struct error err;
+    bool found = mcp_peek_session(use->request, named, &err) == 0;
+    bool is_fit = found && fits(use->tool, use->request->session);
+    session_release(take_ptr(&use->request->session));
+    return is_fit;
+}
+
+static void call_by_name(struct tool_use *use)
+{
+    if (!(use->tool->traits & TOOL_SHARES_NAME) || fits_session(use, NULL) ||
+        (use->named_session && fits_session(use, use->named_session))) {
+        call_built_in(use);
+        return;
+    }
+    use->instead = call_built_in;
+    tool_registry_call(use);
+}
+
 void mcp_tools_call(struct mcp_request *request)
 {
     const char *name = mcp_string(request->params, "name");
@@ -80,7 +100,7 @@ void mcp_tools_call(struct mcp_request *request)
     } else if (!tool) {
         tool_registry_call(tool_use_new(request, NULL, arguments));
     } else if (is_enabled(request, tool)) {
-        call_built_in(tool_use_new(request, tool, arguments));
+        call_by_name(tool_use_new(request, tool, arguments));
     } else {
         auto_free char *message =
             memory_format("there is no tool \"%s\": the configuration's mcp.%s is off", name, name);
