@@ -9,6 +9,9 @@
 #include <string.h>
 #include <unistd.h>
 
+/* No message that the daemon can read is longer, so the answer comes whole. */
+enum { MAX_ANSWER_BYTES = 8 * 1024 * 1024 };
+
 static const struct option_group agent_options = {
     "Task options",
     (const struct option_row[]){
@@ -78,8 +81,9 @@ static int agent_main(struct client *client, const struct arguments *arguments, 
     int rc = cli ? read_task(arguments->operands[2], &task, err) : USAGE_FAILURE;
     if (rc < 0)
         return rc;
-    (void)json_object_update_new(
-        body, json_pack("{sO sO sb}", "cli", cli, "task", task, "stream", !json));
+    (void)json_object_update_new(body,
+                                 json_pack("{sO sO sb si}", "cli", cli, "task", task, "stream",
+                                           !json, "max_output_bytes", MAX_ANSWER_BYTES));
     struct request request = {"POST", arguments->operands[0], "/agents", .body = body};
     json_auto_t *result = NULL;
     rc = json ? client_call(client, &request, &result, err)

@@ -8,13 +8,16 @@ import pytest
 
 from agents import FAKE, OFFERS_FAKE, UPSTREAM
 from audit import events
+from callers import with_key
 from command_line import Hutch
 from fixtures import finish
 from harness import SANITIZED, Daemon, wait_for
-from mcp_tools import model_in
+from mcp_tools import Model, model_in
+from tools import Tool
 from upstreams import BROKER, configuration
 
 SLEEP = "sleep 4321"
+LOST = "a line after its last message was too large or not valid JSON"
 ECHO = "import json, sys; print(json.dumps({'is': 'say', 'of': sys.stdin.buffer.read().decode()}))"
 ADAPTERS = {
     "fake": FAKE,
@@ -114,10 +117,26 @@ def test_a_missing_upstream_or_program_says_what_to_do(session):
     ("say half; no-such-program", "it exited with 127"),
     ("say half; kill -SEGV $$", "it was killed by SIGSEGV"),
     ("echo plain text", "it printed no answer that its adapter can read"),
+    ("say half; printf '{\"is\": \"say\", \"of\": \"cut'", LOST),
+    ("say half; printf '{\"is\": \"say\", \"of\": \"%9000000s\"}\\n'; line used [1]", LOST),
 ])
 def test_failures(session, task, failure):
     result = ask(session, task).ok()
     assert (result["ok"], result["status"], result["failure"]) == (False, "failed", failure)
+
+
+def test_what_is_lost_before_the_answer_or_is_no_json_fails_nothing(session):
+    result = ask(session, "echo '{'; say done; echo bye; printf '%9000000s\\n' x | tr ' ' x").ok()
+    assert (result["ok"], result["text"], result["skipped_lines"]) == (True, "done", 3)
+
+
+def test_half_of_a_surrogate_pair_does_not_lose_its_line(session):
+    """JavaScript prints one where it has cut a string within an emoji."""
+    task = r"say half; say '\ud83d\ude00 \ud83d \uDE00\ud83d\ud83d\uDE00 \\ud83d \ud83d'"
+    assert ask(session, task).ok()["text"] == "😀 \ufffd \ufffd\ufffd😀 \\ud83d \ufffd"
+    failed = ask(session, r"""say half; line fail '"no \ud83d"'""").ok()
+    assert (failed["status"], failed["failure"]) == ("failed", "no \ufffd")
+    assert ask(session, r"""printf %s '{"\ud83d\ud' """).ok()["skipped_lines"] == 1
 
 
 def test_limits_and_a_lost_conversation_end_the_work(session):
@@ -259,6 +278,35 @@ def test_mcp_offers_what_the_template_names(api, session):
     assert "sub_agent" not in model_in(offering.fork(template="default")[0]).tools()
 
 
+def test_a_long_answer_does_not_undo_a_stop(api):
+    api.call("PUT", "/v1/templates/team", OFFERS_FAKE).ok()
+    session = api.create(template="team")
+    connection = model_in(session).begin("sub_agent", task=f"say $(seq -s, 20000); {SLEEP}")
+    wait_for(lambda: SLEEP in session.commands(), "the work to start")
+    session.call("POST", "/stop").ok()
+    answer = connection.getresponse().read().decode()
+    connection.close()
+    assert session.get()["state"] == "stopped"
+    assert "19999,20000" in answer and "paused or stopped" in answer
+
+
+def test_a_registry_tool_keeps_its_name_where_the_built_in_one_is_not_offered(api):
+    owner = with_key(api, "admin", "named")
+    for name in ["sub_agent", "computer"]:
+        Tool(owner, name).ready()
+        model = Model(owner)
+        assert model.tools()[name]["description"] == "For a test."
+        assert f"_{name}" not in model.tools()
+        assert model.ok(name, n=1)["output"] == model.ok(f"_{name}", n=1)["output"] == {"n": 1}
+    api.call("PUT", "/v1/templates/team", {**OFFERS_FAKE, "agents": ["fake", "fake"]}).ok()
+    offering = owner.create(template="team")
+    model = model_in(offering)
+    assert model.tools()["sub_agent"]["inputSchema"]["properties"]["cli"]["enum"] == ["fake"]
+    assert "_sub_agent" in model.tools() and model.ok("_sub_agent", n=1)["output"] == {"n": 1}
+    assert Model(owner).ok("sub_agent", task="say hi", session=offering.id)["status"] == "completed"
+    model.refused("unsupported", "sub_agent", task="say hi", session=owner.create().id)
+
+
 def test_the_command(daemon, session):
     hutch = Hutch(daemon.directory, HUTCH_STATE_DIR=daemon.state)
     out, err = hutch.call("agent", session.id, "--model", "m", "fake", "-",
@@ -267,4 +315,5 @@ def test_the_command(daemon, session):
     assert b"conversation: talk-1" in err and b"[2J" in err and b"\x1b" not in err
     assert "failed: it exited with 3" in hutch.fails("agent", session.id, "fake", "exit 3", code=1)
     assert hutch.json("agent", session.id, "echo", "hello")["text"] == "hello"
+    assert len(hutch.call("agent", session.id, "fake", 'say "$(printf %2000000s)"')[0]) == 2000001
     assert "npm install" in hutch.fails("agent", session.id, "moved", "x")

@@ -29,13 +29,15 @@ const struct field agent_fields[] = {
 json_t *agent_list_offered(const struct session *session)
 {
     json_t *offered = json_array();
+    json_auto_t *seen = json_object();
     for (size_t i = 0; i < json_array_size(session->spec.agents); i++) {
         const char *name = json_string_value(json_array_get(session->spec.agents, i));
         const json_t *adapter = fields_get(session->core->agent_adapters, name);
-        if (adapter)
+        if (adapter && !fields_get(seen, name))
             (void)json_array_append_new(offered,
                                         json_pack("{ss ss}", "name", name, "description",
                                                   fields_string(adapter, "description", "")));
+        (void)json_object_set_new(seen, name, json_true());
     }
     return offered;
 }

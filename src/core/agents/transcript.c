@@ -6,6 +6,7 @@
 #include "hutch/base/utf8.h"
 #include "hutch/data/text.h"
 
+#include <ctype.h>
 #include <string.h>
 
 enum {
@@ -15,7 +16,10 @@ enum {
     MAX_NOTE_BYTES = 2048,
     /* For one call of transcript_add(), since the loop is to send them. */
     MAX_PROGRESS_ITEMS = 256,
+    ESCAPE_BYTES = 6,
 };
+
+enum half { HALF_NONE, HALF_HIGH, HALF_LOW };
 
 /* JavaScript reads no larger integer exactly. */
 #define MAX_COUNT ((INT64_C(1) << 53) - 1)
@@ -105,6 +109,7 @@ static void take_text(struct transcript *transcript, const json_t *text)
 {
     if (!text)
         return;
+    transcript->may_lack_answer = false;
     int64_t max_bytes = fields_integer(transcript->request, "max_output_bytes", DEFAULT_TEXT_BYTES);
     replace(&transcript->text, head_of(text, (size_t)max_bytes));
     transcript->text_dropped_bytes =
@@ -191,20 +196,53 @@ static void apply_rules(struct transcript *transcript, json_t *line)
     }
 }
 
+/* Which half of a surrogate pair the escape at the start of `text` is, if any. */
+static enum half half_at(const char *text)
+{
+    if (strncmp(text, "\\u", 2) != 0 || tolower((unsigned char)text[2]) != 'd' ||
+        !isxdigit((unsigned char)text[3]) || !isxdigit((unsigned char)text[4]) ||
+        !isxdigit((unsigned char)text[5]) || text[3] < '8')
+        return HALF_NONE;
+    return strchr("89abAB", text[3]) ? HALF_HIGH : HALF_LOW;
+}
+
+/* JavaScript prints half a pair where it has cut a string, and jansson would refuse the line. */
+static void mend_surrogates(char *text)
+{
+    static const char replacement[ESCAPE_BYTES] = {'\\', 'u', 'f', 'f', 'f', 'd'};
+    for (char *at = text; (at = strchr(at, '\\')) && at[1]; at += 2) {
+        enum half half = half_at(at);
+        if (half == HALF_HIGH && half_at(at + ESCAPE_BYTES) == HALF_LOW)
+            at += ESCAPE_BYTES;
+        else if (half != HALF_NONE)
+            memcpy(at, replacement, sizeof(replacement));
+    }
+}
+
+static json_t *parse_line(struct buffer *text)
+{
+    if (text_count_values(text->data, text->size) > MAX_LINE_VALUES)
+        return NULL;
+    mend_surrogates(text->data);
+    return json_loadb(text->data, text->size, JSON_ALLOW_NUL, NULL);
+}
+
 static void end_line(struct transcript *transcript)
 {
     auto_buffer struct buffer text = buffer_take(&transcript->line);
     bool skips = transcript->skips_line;
     transcript->skips_line = false;
-    if (transcript->halt || (!skips && strspn(buffer_text(&text), " \t\r") == text.size))
+    size_t indent = strspn(buffer_text(&text), " \t\r");
+    if (transcript->halt || (!skips && indent == text.size))
         return;
-    json_auto_t *line = skips || text_count_values(text.data, text.size) > MAX_LINE_VALUES
-                            ? NULL
-                            : json_loadb(text.data, text.size, JSON_ALLOW_NUL, NULL);
-    if (json_is_object(line))
+    json_auto_t *line = skips ? NULL : parse_line(&text);
+    if (json_is_object(line)) {
         apply_rules(transcript, line);
-    else
-        transcript->skipped_lines++;
+        return;
+    }
+    transcript->skipped_lines++;
+    if (buffer_text(&text)[indent] == '{')
+        transcript->may_lack_answer = true;
 }
 
 void transcript_add(struct transcript *transcript, const char *data, size_t size)
@@ -215,9 +253,7 @@ void transcript_add(struct transcript *transcript, const char *data, size_t size
         size_t length = (size_t)((newline ? newline : end) - data);
         if (transcript->line.size + length > MAX_LINE_BYTES)
             transcript->skips_line = true;
-        if (transcript->skips_line)
-            buffer_free(&transcript->line);
-        else
+        if (!transcript->skips_line)
             buffer_append(&transcript->line, data, length);
         if (!newline)
             return;

@@ -28,11 +28,12 @@ struct transcript {
     enum transcript_halt halt;
     uint64_t read_bytes;
     uint64_t skipped_lines;
-    json_t *progress; /* [{kind, text}] for the caller to take, or NULL. */
+    bool may_lack_answer; /* A skipped line that began like an object came after the text. */
+    json_t *progress;     /* [{kind, text}] for the caller to take, or NULL. */
 
     int64_t turns;
     struct buffer line;
-    bool skips_line;
+    bool skips_line; /* It is too long, so `line` has only its start. */
 };
 
 /* Takes more output, which is valid UTF-8. */

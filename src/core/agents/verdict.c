@@ -49,7 +49,8 @@ static const char *status_of(const struct transcript *transcript, const json_t *
         return "max_turns";
     if (!is(status, "exited") && !is(status, "signaled"))
         return status;
-    return fields_boolean(ending, "ok", false) && transcript->text && !transcript->failure
+    return fields_boolean(ending, "ok", false) && transcript->text && !transcript->failure &&
+                   !transcript->may_lack_answer
                ? "completed"
                : "failed";
 }
@@ -62,6 +63,8 @@ static json_t *failure_of(const struct transcript *transcript, const json_t *end
         return json_sprintf("it was killed by %s", fields_string(ending, "signal", ""));
     if (!fields_boolean(ending, "ok", false))
         return json_sprintf("it exited with %" PRId64, fields_integer(ending, "exit_code", 0));
+    if (transcript->text)
+        return json_string("a line after its last message was too large or not valid JSON");
     return json_string("it printed no answer that its adapter can read");
 }
 

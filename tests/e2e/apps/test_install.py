@@ -83,6 +83,12 @@ def test_it_does_its_main_job_without_the_clone(installed, tmp_path):
     assert (tmp_path / "built").read_bytes().startswith(b"\x7fELF")
 
 
+def test_the_adapters_of_sub_agents_are_installed(installed):
+    done = run("sh", "-ec", """hutch new --name work >/dev/null
+                               hutch agent work codex task 2>&1 || hutch rm work""", **installed)
+    assert "through the upstream openai" in done.stdout
+
+
 def test_only_an_operators_configuration_outlives_install_and_uninstall(place):
     assert files_in(place / "staged") == ["etc/hutch/hutch.yaml"]
     assert (place / "staged/etc/hutch/hutch.yaml").read_text() == "log_level: debug\n"
