@@ -2617,7 +2617,7 @@ paths:
             ETag: {required: true, description: For `If-None-Match`., schema: {type: string}}
             Content-Security-Policy:
               required: true
-              description: It allows no inline script or style, and no other host but a link's frame.
+              description: It allows no inline script or style, and no other host but a link's.
               schema: {type: string}
           content:
             text/html: {}
