@@ -90,7 +90,8 @@ static void pass(struct cdp *cdp)
     }
     (void)uv_timer_stop(&cdp->deadline);
     port_close(take_ptr(&cdp->connection));
-    struct proxy_route route = {DESKTOP_CDP_PORT, PROXY_IN_API, cdp->path, ""};
+    struct proxy_route route = {DESKTOP_CDP_PORT, PROXY_IN_API, cdp->path, "",
+                                .only_switches = true};
     struct error err;
     if (proxy_start(cdp->request, cdp->session, &cdp->actor, &route, finish, cdp, &err) < 0)
         finish(cdp, &err);
@@ -140,6 +141,9 @@ int cdp_start(struct http_request *request, struct session *session, const struc
     int rc = desktop_check(session, err);
     if (rc < 0 || (rc = websocket_check(request, err)) < 0)
         return rc;
+    /* It has been read, and the proxy would wait for it. */
+    if (http_body_size(request) != 0)
+        return error_refuse(err, ERROR_INVALID_ARGUMENT, "a WebSocket's handshake has no body");
     struct cdp *cdp = memory_alloc(sizeof(*cdp));
     *cdp = (struct cdp){request, session, *actor, on_end, context};
     rc = port_connect(session, actor, DESKTOP_CDP_PORT, &events, cdp, &cdp->connection, err);

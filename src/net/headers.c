@@ -31,6 +31,9 @@ static const char kept_from_client[] =
 static const char kept_from_api[] = "Clear-Site-Data, Service-Worker-Allowed, Refresh, NEL, "
                                     "Report-To, Idempotent-Replayed, X-Content-Type-Options";
 
+static const char of_handshake[] =
+    "Sec-WebSocket-Accept, Sec-WebSocket-Extensions, Sec-WebSocket-Protocol";
+
 bool headers_is_listed(const char *list, const char *name)
 {
     for (const char *at = list; at && *at;) {
@@ -198,6 +201,8 @@ void headers_pass_response(const struct response *response, const struct proxy_r
     const char *connection = response_find(response, "Connection");
     for (size_t i = 0; i < response->header_count; i++) {
         const char *name = buffer_text(&response->headers[i].name);
+        if (route->only_switches && !headers_is_listed(of_handshake, name))
+            continue;
         if (!headers_is_hop_by_hop(connection, name) &&
             !headers_is_listed(kept_from_client, name) &&
             !(route->place == PROXY_IN_API && headers_is_listed(kept_from_api, name)))

@@ -127,6 +127,12 @@ static void answer(struct proxy *proxy)
         fail(proxy, "it switched protocols unasked");
         return;
     }
+    if (!switches && proxy->route.only_switches) {
+        auto_free char *defect =
+            memory_format("it answered a handshake with status %u", response->status);
+        fail(proxy, defect);
+        return;
+    }
     if (!headers_fit(response, request)) {
         fail(proxy, "its headers and the request's are together over 30 KiB");
         return;

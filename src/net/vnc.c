@@ -119,7 +119,8 @@ int vnc_start(struct http_request *request, struct session *session, const struc
 {
     static const struct port_events events = {on_open, on_wake};
     int rc = desktop_check(session, err);
-    if (rc < 0 || (rc = websocket_check(request, err)) < 0)
+    if (rc < 0 || (rc = websocket_check(request, err)) < 0 ||
+        (rc = desktop_check_room(session, actor, err)) < 0)
         return rc;
     struct vnc *vnc = memory_alloc(sizeof(*vnc));
     *vnc = (struct vnc){request, session, *actor,

@@ -1,7 +1,8 @@
 """A template whose desktop is a stand-in, for tests of the daemon's side that need no screen.
 
-Its servers note what they get in /tmp. Its /usr/bin/python3 notes an action's request in
-/tmp/asked, and then runs /tmp/answer if that is there."""
+Its servers note what they get in /tmp, and its browser answers a handshake with /tmp/refusal if
+that is there. Its /usr/bin/python3 notes an action's request in /tmp/asked, and then runs
+/tmp/answer if that is there."""
 
 import base64
 import json
@@ -23,7 +24,7 @@ printf '40 30 1 2\\n{base64.b64encode(PNG).decode()}'
 """
 
 SERVERS = r"""
-import base64, hashlib, json, re, socketserver, threading
+import base64, hashlib, json, os, re, socketserver, threading
 
 class Screen(socketserver.BaseRequestHandler):
     def handle(self):
@@ -38,9 +39,13 @@ class Browser(socketserver.StreamRequestHandler):
         head = b"".join(iter(self.rfile.readline, b"\r\n") if self.rfile.peek() else [])
         with open("browser.log", "ab") as log:
             log.write(head)
-        if key := re.search(rb"(?i)Sec-WebSocket-Key: (\S+)", head):
+        key = re.search(rb"(?i)Sec-WebSocket-Key: (\S+)", head)
+        if key and os.path.exists("/tmp/refusal"):
+            self.wfile.write(open("/tmp/refusal", "rb").read())
+        elif key:
             digest = hashlib.sha1(key[1] + b"258EAFA5-E914-47DA-95CA-C5AB0DC85B11").digest()
             self.wfile.write(b"HTTP/1.1 101 \r\nConnection: Upgrade\r\nUpgrade: websocket\r\n"
+                             b"Set-Cookie: planted=1; Path=/v1\r\n"
                              b"Sec-WebSocket-Accept: %s\r\n\r\n" % base64.b64encode(digest))
             self.wfile.write(b"\x81\x02{}")
             self.rfile.read(1)
@@ -79,8 +84,8 @@ def connect(session, route, as_a_page=False):
                                        timeout=20 * PATIENCE, http_no_proxy=["127.0.0.1"], **key)
 
 
-def handshake(session, route):
-    return session.call("GET", route, headers={
+def handshake(session, route, body=None):
+    return session.call("GET", route, body, headers={
         "Connection": "Upgrade", "Upgrade": "websocket", "Sec-WebSocket-Version": "13",
         "Sec-WebSocket-Key": "A" * 22 + "=="})
 

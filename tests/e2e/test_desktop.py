@@ -2,6 +2,7 @@
 real one."""
 
 import base64
+import contextlib
 import json
 import os
 import struct
@@ -197,6 +198,41 @@ def test_sockets_say_why_they_do_not_open(desktop):
     for route, part in ("/cdp", "browser"), ("/vnc", "screen"):
         error = handshake(desktop, route).error(502, "bad_gateway")
         assert f"{part} does not answer" in error["message"] and "/services" in error["hint"]
+
+
+def test_the_browser_says_nothing_in_the_apis_name(desktop, session):
+    """Playwright follows a redirect, key and all."""
+    browser = connect(desktop, "/cdp")
+    headers = browser.getheaders()
+    browser.shutdown()
+    desktop.put("/tmp/refusal", f"HTTP/1.1 307 \r\nLocation: {session.route}/cdp\r\n\r\n".encode())
+    reply = handshake(desktop, "/cdp")
+    assert "Location" not in reply.headers and "set-cookie" not in headers
+    assert "status 307" in reply.error(502, "bad_gateway")["message"]
+
+
+def test_a_handshake_with_a_body_is_refused(desktop):
+    assert "no body" in handshake(desktop, "/cdp", {}).error(400, "invalid_argument")["message"]
+
+
+def test_viewers_leave_connections_to_those_who_work(desktop):
+    viewed = with_token(desktop, role="viewer")
+    with contextlib.ExitStack() as screens:
+        for _ in range(128):
+            screens.enter_context(Stream(viewed)).read(12)
+        with pytest.raises(websocket.WebSocketBadStatusException, match="429"):
+            screens.enter_context(Stream(viewed))
+        assert screens.enter_context(Stream(desktop)).read(12) == GREETING
+
+
+def test_a_client_that_reads_nothing_holds_up_no_stop_and_no_end(desktop):
+    for end in lambda: desktop.call("POST", "/stop").ok(), desktop.delete:
+        with Stream(desktop) as screen:
+            screen.socket.settimeout(1)
+            with pytest.raises(websocket.WebSocketTimeoutException):
+                for _ in range(1000):
+                    screen.send(bytes(1 << 19))
+            end()
 
 
 def test_the_command(daemon, desktop, session):

@@ -16,6 +16,9 @@ int desktop_check(const struct session *session, struct error *err);
 /* Whether the actor may do more than look. */
 bool desktop_may_control(const struct actor *actor);
 
+/* Those who only look get no more than half of the session's connections. */
+int desktop_check_room(const struct session *session, const struct actor *actor, struct error *err);
+
 /* Records that the actor has connected by `protocol`. */
 void desktop_note_connection(struct session *session, const struct actor *actor,
                              const char *protocol);

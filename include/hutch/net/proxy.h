@@ -19,6 +19,9 @@ struct proxy_route {
      */
     const char *base;
     const char *authorization; /* The app's Authorization header, or NULL. */
+    /* The route is the API's own WebSocket. Of the app's answer only a handshake passes, since a
+     * redirect or a cookie would act on other routes. */
+    bool only_switches;
 };
 
 /* With an error, the request is still to be answered. Without, that is seen to, and the request is

@@ -2,6 +2,7 @@
 
 #include "../sessions/record.h"
 #include "hutch/core/audit.h"
+#include "hutch/core/ports.h"
 
 bool desktop_is_present(const struct session *session)
 {
@@ -23,6 +24,16 @@ bool desktop_may_control(const struct actor *actor)
 {
     struct error ignored;
     return auth_permit_in_session(actor, ACCESS_WORK, &ignored) == 0;
+}
+
+int desktop_check_room(const struct session *session, const struct actor *actor, struct error *err)
+{
+    if (session->port_connections < PORT_MAX_CONNECTIONS / 2 || desktop_may_control(actor))
+        return 0;
+    return error_refuse(err, ERROR_QUOTA_EXCEEDED,
+                        "the session has %d connections to its ports or more, and the rest are not "
+                        "for viewers",
+                        PORT_MAX_CONNECTIONS / 2);
 }
 
 void desktop_note_connection(struct session *session, const struct actor *actor,
