@@ -908,6 +908,7 @@ paths:
           in: query
           description: How `data` is given.
           schema: {$ref: '#/components/schemas/Encoding'}
+        - $ref: '#/components/parameters/Resume'
       responses:
         '200':
           description: A piece of the output.

@@ -69,12 +69,20 @@ def test_a_watcher_that_will_not_resume_leaves_the_session_asleep(session, verb,
     assert session.call("GET", "/processes", resume=False).ok()["processes"]
     session.call("POST", f"/{verb}").ok()
     one = f"/processes/{process.id}"
-    for route in "/processes", one, one + "/attach", "/services", "/ports", "/vnc":
+    for route in "/processes", one, f"{one}/output", f"{one}/attach", "/services", "/ports", "/vnc":
         session.call("GET", route, resume=False).error(409, "conflict")
     if verb == "stop":
         assert attached.finish()["error"]["code"] == "conflict"
     attached.socket.shutdown()
     assert session.call("GET", "").ok()["state"] == state
+
+
+def test_input_does_not_resume_what_the_attachment_may_not(session):
+    attached = Attachment(Process(session, "cat", open_stdin=True), "?resume=false")
+    session.call("POST", "/pause").ok()
+    attached.socket.send_binary(b"late")
+    assert attached.finish()["error"]["code"] == "conflict"
+    assert session.call("GET", "").ok()["state"] == "paused"
 
 
 def test_much_input_and_much_output_arrive_whole(session):

@@ -199,6 +199,10 @@ static void check_viewable(struct attachment *attachment)
 static void advance(struct attachment *attachment)
 {
     struct reader *readers = attachment->readers;
+    /* An order would resume the session, as a read would. */
+    while (!attachment->may_resume && attachment->order_count && !attachment->order_query &&
+           !session_is_awake(attachment->session))
+        drop_order(attachment);
     /* What a client sent before it left is still carried out. */
     if (attachment->order_count && !attachment->order_query)
         carry_out(attachment);
