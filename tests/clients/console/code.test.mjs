@@ -136,3 +136,18 @@ consoleTest('a viewer gets no cells', async ({ page, open }) => {
     await open(`/sessions/${(await createSession()).id}/code`, (await createKey('viewer')).key);
     await page.getByText('Not with this key').waitFor();
 });
+
+consoleTest('a table of millions of slots is cut, and a long one is not', async (browser) => {
+    const { page } = browser;
+    await openCode(browser);
+    const show = (html) => run(page, `display({"text/html": "<table>" + ${html}}, raw=True)`);
+    const long = await show('"<tr><th rowspan=2>a<td>b<tr><td>c" * 500');
+    await ends(long, 'ok');
+    assert.equal(await long.locator('tr').count(), 1000);
+    for (const html of ['"<tr><td colspan=1000 rowspan=1000>x" * 26000',
+        '"<tr><td rowspan=0>x" * 5000', '"<td>x" * 2000 + "<tr><td>y" * 5000']) {
+        const cell = await show(html);
+        await says(cell, 'Only its text and tables');
+        assert.ok(await cell.locator('tr').count() < 500);
+    }
+});

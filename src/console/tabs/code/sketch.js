@@ -22,6 +22,11 @@ const MAX_CHARACTERS = 1000000;
 const MAX_TOKENS = 80000;
 const MAX_DEPTH = 32;
 const MAX_SPAN = 1000;
+const MAX_SLOTS = 200000;
+/** Any piece may have this many, and one more for each of its characters. */
+const FREE_SLOTS = 5000;
+/** Each can start a row, since a browser makes one up for cells that have none. */
+const ROW_STARTS = new Set(['caption', 'tbody', 'tfoot', 'thead', 'tr']);
 // No part can pass a "<", so that no input takes more than linear time.
 const TOKEN = /<(\/?)([a-z][a-z\d-]*)([\s/][^<>]*)?>|<![^<>]*>|[^<]+|</gi;
 
@@ -40,6 +45,44 @@ function spansOf(attributes) {
 }
 
 /**
+ * A browser lays out each slot of a table's rows and columns, and spans or one long row make
+ * millions out of a short text. This reckons them from above, as if all were one table.
+ */
+class Grid {
+    #rows = 1;
+    #columns = 0;
+    /** @type {Map<HTMLElement, number>} */
+    #widths = new Map();
+    /** The columns that cells of earlier rows take up. */
+    #carried = 0;
+    /** @type {number[]} How many of those are free again, by row. */
+    #freed = [];
+
+    get slots() {
+        return this.#rows * this.#columns;
+    }
+
+    /**
+     * @param {HTMLElement} parent
+     * @param {HTMLElement} element
+     */
+    add(parent, element) {
+        if (ROW_STARTS.has(element.localName)) {
+            this.#carried -= this.#freed[++this.#rows] ?? 0;
+        } else if (element instanceof HTMLTableCellElement) {
+            const { colSpan, rowSpan } = element;
+            const width = (this.#widths.get(parent) ?? this.#carried) + colSpan;
+            this.#widths.set(parent, width);
+            this.#columns = Math.max(this.#columns, width);
+            // A span of 0 lasts to the end.
+            const end = rowSpan && this.#rows + rowSpan;
+            this.#freed[end] = (this.#freed[end] ?? 0) + colSpan;
+            this.#carried += colSpan;
+        }
+    }
+}
+
+/**
  * @param {string} html
  * @returns {{element: HTMLElement, isWhole: boolean}} It is not whole if more than looks is lost.
  */
@@ -49,6 +92,8 @@ export function sketchHtml(html) {
     let isWhole = html.length <= MAX_CHARACTERS;
     let skipping = '';
     let count = 0;
+    const grid = new Grid();
+    const mostSlots = Math.min(FREE_SLOTS + html.length, MAX_SLOTS);
     for (const [token, slash, tag, rest] of html.slice(0, MAX_CHARACTERS).matchAll(TOKEN)) {
         const name = tag?.toLowerCase();
         if (skipping) {
@@ -63,13 +108,14 @@ export function sketchHtml(html) {
                 open.pop();
             }
             const element = h(/** @type {'div'} */ (name), spansOf(rest ?? ''));
+            grid.add(open[open.length - 1], element);
             open[open.length - 1].append(element);
             open.push(...(EMPTY.has(name) ? [] : [element]));
         } else {
             skipping = SKIPPED.has(name) && !rest?.endsWith('/') ? name : '';
             isWhole &&= name === 'style' || name === 'span';
         }
-        if (++count > MAX_TOKENS) {
+        if (++count > MAX_TOKENS || grid.slots > mostSlots) {
             return { element: open[0], isWhole: false };
         }
     }
