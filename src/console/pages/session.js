@@ -18,6 +18,7 @@ import { button, copyButton } from '../ui/widgets.js';
 /** Holds the session's newest record, and says when there is another. */
 class Watch extends EventTarget {
     #asked = 0;
+    #answered = 0;
 
     /**
      * @param {View} view
@@ -31,10 +32,12 @@ class Watch extends EventTarget {
         noteUsage(session);
     }
 
+    /** Once it resolves, the record is no older than the call. */
     refresh = async () => {
         const turn = ++this.#asked;
         const session = await this.view.api.get(this.base);
-        if (turn === this.#asked) {
+        if (turn > this.#answered) {
+            this.#answered = turn;
             this.session = session;
             noteUsage(session);
             this.dispatchEvent(new Event('record'));

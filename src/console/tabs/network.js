@@ -78,10 +78,22 @@ async function save(view, allow) {
 
 /** @param {TabView} view */
 function edit(view) {
+    let known = view.session().network.allow;
     const text = h('textarea', {
         class: 'mono', rows: 8, spellcheck: 'false', autocapitalize: 'off',
-        value: view.session().network.allow.join('\n'),
+        value: known.join('\n'),
     });
+    // Saving replaces all the rules, so it could bring back one that was taken away meanwhile.
+    const submit = async () => {
+        const before = known;
+        await view.refresh();
+        known = view.session().network.allow;
+        if (String(known) !== String(before)) {
+            throw new Error(`The rules were changed meanwhile, to: ${known.join(', ') || 'none'}. `
+                + 'Save again to replace them with yours.');
+        }
+        await save(view, text.value.split(/[\s,]+/).filter(Boolean));
+    };
     return formDialog({
         title: 'Where the session may connect',
         body: [field('Rules', text, ['One a line: ',
@@ -90,7 +102,7 @@ function edit(view) {
             'or ', h('code', null, '*'), ' for every public address.']),
         h('p', { class: 'muted' }, 'Connections that are no longer allowed are cut.')],
         action: 'Save',
-        submit: () => save(view, text.value.split(/[\s,]+/).filter(Boolean)),
+        submit,
     });
 }
 

@@ -93,6 +93,20 @@ consoleTest('a link to a port is made, opened and revoked', async ({ page, conte
     assert.equal((await opened.reload()).status(), 404);
 });
 
+consoleTest('saving rules does not undo a change unseen', async ({ page, open }) => {
+    const session = await createSession({ network: { allow: ['a.example', 'b.example'] } });
+    const rules = async () => (await session.call('GET')).network.allow;
+    await open(`/sessions/${session.id}/network`);
+    await press(page, 'Edit the rules');
+    await session.call('PATCH', '', { network: { allow: ['a.example'] } });
+    await press(page, 'Save');
+    await page.getByRole('alert').getByText('changed meanwhile, to: a.example.').waitFor();
+    assert.deepEqual(await rules(), ['a.example']);
+    await press(page, 'Save');
+    await page.getByText('The rules apply now').waitFor();
+    assert.deepEqual(await rules(), ['a.example', 'b.example']);
+});
+
 consoleTest('rules are edited, and connections appear', async ({ page, open }) => {
     const server = createServer((_, response) => response.end('fine')).listen(0, '127.0.0.1');
     await once(server.unref(), 'listening');
