@@ -55,7 +55,9 @@ async function show(view, entry) {
 export async function mount(view) {
     const { api, base, root, query } = view;
     const path = join(view.session().workdir, query.get('path') ?? '');
-    await loadStyles('tabs/files.css');
+    // If the session was paused since the last poll, this ends the view before it could wake it.
+    await Promise.all([view.refresh(), loadStyles('tabs/files.css')]);
+    view.signal.throwIfAborted();
     const panel = transfersPanel(view);
     /** @type {Shown} */
     let shown;

@@ -1,9 +1,12 @@
 // Modal dialogs. The browser keeps the focus inside, closes them on Escape, and gives it back.
 
+import { isAbort } from '../lib/api.js';
 import { fill, h } from '../lib/dom.js';
 import { errorNotice } from './states.js';
 import { toastError } from './toasts.js';
 import { button, uniqueId, whileBusy } from './widgets.js';
+
+const LEFT_BEHIND = 'The tab was left, or its session no longer runs. Cancel, and start again.';
 
 /**
  * A form with Cancel and one other button. If `submit` throws, it stays open and shows why.
@@ -42,8 +45,9 @@ export function formDialog({ title, body, action, submit, danger, wide }) {
                 fill(failure);
                 result = await submit();
                 dialog.close();
-            }).catch((error) => (
-                dialog.open ? fill(failure, errorNotice(error)) : toastError(error)));
+            }).catch((error) => (dialog.open
+                ? fill(failure, errorNotice(isAbort(error) ? LEFT_BEHIND : error))
+                : toastError(error)));
         };
     });
 }

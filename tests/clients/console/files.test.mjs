@@ -235,3 +235,67 @@ consoleTest('a viewer looks and downloads, and changes nothing', async ({ page, 
     await link(page, 'a.pdf').click();
     await page.getByText('Not with this key').waitFor();
 });
+
+consoleTest('meanwhile: a pause is not undone by browsing', async ({ page, open }) => {
+    const session = await createSession();
+    await session.put('deep/a.md', 'words');
+    for (const [path, text, act] of [
+        ['.', '1 entry', () => link(page, 'deep').click()],
+        ['.', '1 entry', () => page.getByLabel('Filter by name').fill('d')],
+        ['deep/a.md', 'words', () => press(page, 'Source')],
+    ]) {
+        await session.call('POST', '/resume');
+        await open(tab(session, { path }));
+        await page.getByText(text).waitFor();
+        // The record stays as it was until the person acts, as between two polls.
+        const json = await session.call('GET');
+        await page.route(`**/v1/sessions/${session.id}`, async (route) => (
+            await page.evaluate(() => window.acted) ? route.continue() : route.fulfill({ json })));
+        await page.evaluate(() => ['click', 'input'].forEach((type) => (
+            addEventListener(type, () => Object.assign(window, { acted: true }), true))));
+        // No event may have the tab read again meanwhile.
+        await page.route('**/v1/events?*', (route) => route.fulfill({ json: { events: [] } }));
+        await session.call('POST', '/pause');
+        await act();
+        await page.getByText('This session is paused').waitFor();
+        assert.equal((await session.call('GET')).state, 'paused');
+        await page.unrouteAll({ behavior: 'ignoreErrors' });
+    }
+});
+
+consoleTest('meanwhile: a stop is not undone by uploads that wait', async ({ page, open }) => {
+    const session = await createSession();
+    await open(tab(session));
+    const held = [];
+    await page.route('**/files?*', (route) => (held.push(route) > 2 ? route.continue() : null));
+    await pick(page, file('a', 'a'), file('b', 'b'), file('c', 'c'));
+    await waitFor(() => held.length === 2, 'two uploads');
+    await session.call('POST', '/stop');
+    await held[0].abort();
+    await page.getByText('The session was stopped before its turn came').waitFor();
+    assert.equal((await session.call('GET')).state, 'stopped');
+});
+
+consoleTest('meanwhile: leaving the tab at once drops no upload', async ({ page, open }) => {
+    const session = await createSession();
+    await open(tab(session));
+    const held = [];
+    await page.route('**/files/stat?*early', (route) => held.push(route));
+    await pick(page, file('early', 'kept'));
+    await waitFor(() => held.length, 'the question whether it is there');
+    await link(page, 'Network').click();
+    await page.getByText('It has no rule').waitFor();
+    await held[0].continue();
+    await page.getByText('Uploaded 1 file').waitFor();
+    assert.equal(await session.sh('cat early'), 'kept');
+});
+
+consoleTest('meanwhile: a dialog says that its session was paused', async ({ page, open }) => {
+    const session = await createSession();
+    await open(tab(session));
+    await press(page, 'New folder');
+    await session.call('POST', '/pause');
+    await page.getByText('This session is paused').waitFor();
+    await page.keyboard.type('late\n');
+    await page.getByRole('dialog').getByText('its session no longer runs').waitFor();
+});

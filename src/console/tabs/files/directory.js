@@ -144,7 +144,7 @@ export async function showDirectory(view, directory) {
     filter.oninput = () => {
         Object.assign(place, { find: filter.value.replaceAll('/', '') || null, after: null });
         view.setQuery(place);
-        update().catch(toastError);
+        view.refresh().then(update).catch(toastError);
     };
     const actions = [
         filter,

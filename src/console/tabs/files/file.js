@@ -103,7 +103,7 @@ export function showFile(view, entry) {
         const controls = h('div', { class: 'row' });
         const stage = { view, entry, signal, controls, settings, keep, change };
         cutOff = false;
-        const content = await previews[name](stage).catch((error) => {
+        const content = await view.refresh().then(() => previews[name](stage)).catch((error) => {
             cutOff = hasCode(error, 'offline');
             return errorState(error, () => change({}));
         });

@@ -1,5 +1,6 @@
 // Uploads and downloads under way. They outlive a view, so that a person can look around meanwhile.
 
+import { Api } from '../../lib/api.js';
 import { onSignOut } from '../../lib/auth.js';
 import { fill, h } from '../../lib/dom.js';
 import { formatBytes, formatCount } from '../../lib/format.js';
@@ -54,6 +55,18 @@ async function work() {
 }
 
 /**
+ * A transfer resumes its session, so one that has waited would undo a pause or a stop.
+ * @param {string} base
+ * @param {AbortSignal} signal
+ */
+async function checkRunning(base, signal) {
+    const { state } = await new Api(signal).get(base);
+    if (state !== 'running') {
+        throw new Error(`The session was ${state} before its turn came.`);
+    }
+}
+
+/**
  * Its row goes when it has succeeded or been cancelled. One that failed stays, and says why.
  * @param {string} base
  * @param {Transfer} transfer
@@ -82,8 +95,12 @@ export function startTransfer(base, { way, name, size, run }) {
         }
         fill(status, formatBytes(bytes), size ? ` of ${formatBytes(size)}` : '');
     };
+    const mustWait = running >= AT_ONCE;
     waiting.push(async () => {
         try {
+            if (mustWait) {
+                await checkRunning(base, signal);
+            }
             signal.throwIfAborted();
             progress(0);
             await run(signal, progress);
@@ -102,7 +119,7 @@ export function startTransfer(base, { way, name, size, run }) {
             }
         }
     });
-    if (running < AT_ONCE) {
+    if (!mustWait) {
         work();
     }
 }

@@ -1,6 +1,6 @@
 // Takes files from a picker or a drop, asks about those that are there already, and sends them.
 
-import { ApiError, hasCode, withQuery } from '../../lib/api.js';
+import { Api, ApiError, hasCode, withQuery } from '../../lib/api.js';
 import { currentKey } from '../../lib/auth.js';
 import { h } from '../../lib/dom.js';
 import { formatCount } from '../../lib/format.js';
@@ -79,8 +79,10 @@ function askAbout(taken) {
  * @param {string} directory
  * @param {Chosen[]} chosen
  */
-async function upload({ api, base }, directory, chosen) {
+async function upload({ base }, directory, chosen) {
     checkCount(chosen);
+    // The view's own client would drop the upload if the person moved on meanwhile.
+    const api = new Api();
     const taken = [];
     for (const { name } of chosen) {
         try {
