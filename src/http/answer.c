@@ -69,6 +69,14 @@ void http_respond(struct http_request *request, unsigned status, const char *con
     record(request, status, content_type);
 }
 
+void http_respond_constant(struct http_request *request, unsigned status, const char *content_type,
+                           const char *data, size_t size)
+{
+    request->answer.body = (struct buffer){.data = (char *)data, .size = size};
+    request->answer.borrows_body = true;
+    record(request, status, content_type);
+}
+
 void http_respond_stream(struct http_request *request, unsigned status, const char *content_type,
                          int64_t size, const struct http_source *source, void *context)
 {

@@ -80,7 +80,8 @@ static void settle(struct http_request *request)
     if (request->on_release)
         request->on_release(request->release_context);
     buffer_free(&answer->headers);
-    buffer_free(&answer->body);
+    if (!answer->borrows_body)
+        buffer_free(&answer->body);
     http_head_free(&request->head);
     free(request);
 }

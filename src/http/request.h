@@ -14,6 +14,7 @@ struct http_answer {
     unsigned status;       /* 0 until the handler has answered. */
     struct buffer headers; /* A name and a value in turn, each with its NUL. */
     struct buffer body;
+    bool borrows_body;
     const struct http_source *source;
     void *context;
     int64_t size;

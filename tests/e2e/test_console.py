@@ -1,11 +1,13 @@
 """How the console's files are served. tests/clients/console has the pages themselves."""
 
+import contextlib
 import re
+import socket
 
 import pytest
 
 from e2b_control import Control
-from harness import Client
+from harness import PATIENCE, SANITIZED, Client
 from test_http import Wire
 from web import PORT, Link, start_server
 
@@ -75,6 +77,23 @@ def test_an_unchanged_file_is_not_sent_again(api, stranger):
         wire.assert_reusable()
     head = stranger.call("HEAD", "/console/main.js")
     assert (head.data, int(head.headers["Content-Length"])) == (b"", len(first.data))
+
+
+def test_strangers_who_do_not_read_are_held_no_copy_of_a_file(own_daemon):
+    daemon, count = own_daemon(), 200
+    size_kb = len(daemon.api.call("GET", "/console/vendor/xterm.mjs").data) // 1024
+    before_kb = daemon.memory_kb()
+    with contextlib.ExitStack() as clients:
+        for _ in range(count):
+            client = clients.enter_context(socket.socket())
+            # Otherwise the kernel takes the whole file at once.
+            client.setsockopt(socket.IPPROTO_TCP, socket.TCP_MAXSEG, 536)
+            client.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1024)
+            client.settimeout(20 * PATIENCE)
+            client.connect(("127.0.0.1", daemon.api.port))
+            client.sendall(b"GET /console/vendor/xterm.mjs HTTP/1.1\r\nHost: localhost\r\n\r\n")
+            assert client.recv(12) == b"HTTP/1.1 200"
+        assert (daemon.memory_kb() - before_kb) / count < size_kb / (2 if SANITIZED else 4)
 
 
 def test_nothing_else_is_there(api, stranger):

@@ -2,7 +2,7 @@
  * request can be answered at any time. It trusts nothing that a client sends.
  *
  * A request belongs to the handler from on_request until the handler answers it, which it does
- * exactly once, by http_respond() or http_respond_stream(), even if the client has gone. Until then
+ * exactly once, by http_respond() or one of its kin, even if the client has gone. Until then
  * every string that this module gave out for the request stays valid. No callback runs from inside
  * a call into this module, and after the answer only those of its http_source run. */
 #pragma once
@@ -99,6 +99,10 @@ void http_remove_header(struct http_request *request, const char *name);
 /* Takes `body`. With no content, `content_type` and `body` are NULL. */
 void http_respond(struct http_request *request, unsigned status, const char *content_type,
                   struct buffer *body);
+
+/* For a body that lasts as long as the process. A slow client costs no copy of it. */
+void http_respond_constant(struct http_request *request, unsigned status, const char *content_type,
+                           const char *data, size_t size);
 
 struct http_source {
     /* Returns the count of bytes written, 0 at the end, or -EAGAIN to wait for http_wake(). Any

@@ -69,9 +69,8 @@ static void send_file(struct api_call *call, const char *name)
     /* A 304 has no body, but the length of the one that it stands for. */
     const char *known = http_header(call->http, "If-None-Match");
     bool unchanged = known && (strstr(known, file.etag) || strcmp(known, "*") == 0);
-    struct buffer body = {0};
-    buffer_append(&body, file.data, file.size);
-    http_respond(api_detach(call), unchanged ? 304 : 200, media_type_of(name), &body);
+    http_respond_constant(api_detach(call), unchanged ? 304 : 200, media_type_of(name), file.data,
+                          file.size);
 }
 
 static void get_page(struct api_call *call)
