@@ -82,9 +82,16 @@ export function fill(element, ...children) {
 /** @type {WeakMap<Element, string>} */
 const shown = new WeakMap();
 
+/** @param {Element} control What tells it from others: its name, and that of its row. */
+function identityOf(control) {
+    return JSON.stringify(
+        [control.ariaLabel ?? control.textContent, control.closest('tr')?.cells[0].textContent]);
+}
+
 /**
  * Fills an element only if `data` differs from last time, so that polling does not take away the
- * focus or a selection. If the focus was inside, it goes to the control in the same place.
+ * focus or a selection. If the focus was inside, it goes to the same control, wherever that now is,
+ * or else to the one in its place.
  * @param {Element} element
  * @param {unknown} data
  * @param {() => Child} draw
@@ -95,11 +102,16 @@ export function redraw(element, data, draw) {
         return;
     }
     shown.set(element, key);
-    const controls = () => [...element.querySelectorAll('a, button')];
-    const place = controls().findIndex((control) => control === document.activeElement);
+    const controls = () => (
+        /** @type {HTMLElement[]} */ ([...element.querySelectorAll('a, button')]));
+    const before = controls();
+    const place = before.findIndex((control) => control === document.activeElement);
     fill(element, draw());
     if (place >= 0) {
-        /** @type {HTMLElement | undefined} */ (controls()[place] ?? controls().at(-1))?.focus();
+        const now = controls();
+        const inPlace = now[place] ?? now.at(-1);
+        const identity = identityOf(before[place]);
+        ([inPlace, ...now].find((one) => one && identityOf(one) === identity) ?? inPlace)?.focus();
     }
 }
 

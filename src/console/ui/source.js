@@ -9,11 +9,24 @@ await loadStyles('ui/source.css');
 const HIDDEN = /((?:(?![\t\u200c\u200d])[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]){1,100})/u;
 /** Past this many they are still spelled out, but cost no element each. */
 const MOST_MARKS = 2000;
+/** Laying out one long run of mixed scripts can take a browser minutes. */
+const PIECE = /[^]{1,2000}/gu;
 
 /** @param {string} characters */
 function spell(characters) {
     return [...characters].map((character) => (
         `‹U+${character.codePointAt(0)?.toString(16).toUpperCase().padStart(4, '0')}›`)).join('');
+}
+
+/**
+ * A long text in pieces, of which only those in sight are laid out. It is still copied whole.
+ * @param {string} text
+ * @param {(piece: string) => string | (string | Node)[]} [draw]
+ */
+export function inPieces(text, draw = String) {
+    const pieces = text.match(PIECE) ?? [];
+    return pieces.length < 2 ? draw(text)
+        : pieces.map((piece) => h('span', { class: 'source-piece' }, draw(piece)));
 }
 
 /**
@@ -33,6 +46,6 @@ export function sourceView(text, tones) {
     const element = h('div',
         { class: 'source mono', style: { '--digits': String(String(lines.length).length) } });
     lines.forEach((line, index) => (
-        element.append(h('div', { class: tones?.get(index + 1) }, draw(line)))));
+        element.append(h('div', { class: tones?.get(index + 1) }, inPieces(line, draw)))));
     return element;
 }

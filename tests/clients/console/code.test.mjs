@@ -151,3 +151,14 @@ consoleTest('a table of millions of slots is cut, and a long one is not', async 
         assert.ok(await cell.locator('tr').count() < 500);
     }
 });
+
+consoleTest('past much HTML, a display waits to be asked for', async (browser) => {
+    const { page } = browser;
+    await openCode(browser);
+    const cell = await run(page,
+        'for n in range(3): display({"text/html": f"<p>part {n}" + " " * 200000}, raw=True)');
+    await ends(cell, 'ok');
+    assert.equal(await cell.locator('.code-sketch').count(), 1);
+    await cell.getByRole('button', { name: 'Show this display' }).last().click();
+    await says(cell, 'part 2');
+});

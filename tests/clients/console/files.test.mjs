@@ -236,7 +236,7 @@ consoleTest('a viewer looks and downloads, and changes nothing', async ({ page, 
     await page.getByText('Not with this key').waitFor();
 });
 
-consoleTest('meanwhile: a pause is not undone by browsing', async ({ page, open }) => {
+consoleTest('a pause is not undone by browsing', async ({ page, open }) => {
     const session = await createSession();
     await session.put('deep/a.md', 'words');
     for (const [path, text, act] of [
@@ -263,7 +263,7 @@ consoleTest('meanwhile: a pause is not undone by browsing', async ({ page, open 
     }
 });
 
-consoleTest('meanwhile: a stop is not undone by uploads that wait', async ({ page, open }) => {
+consoleTest('a stop is not undone by uploads that wait', async ({ page, open }) => {
     const session = await createSession();
     await open(tab(session));
     const held = [];
@@ -276,7 +276,7 @@ consoleTest('meanwhile: a stop is not undone by uploads that wait', async ({ pag
     assert.equal((await session.call('GET')).state, 'stopped');
 });
 
-consoleTest('meanwhile: leaving the tab at once drops no upload', async ({ page, open }) => {
+consoleTest('leaving the tab at once drops no upload', async ({ page, open }) => {
     const session = await createSession();
     await open(tab(session));
     const held = [];
@@ -290,7 +290,7 @@ consoleTest('meanwhile: leaving the tab at once drops no upload', async ({ page,
     assert.equal(await session.sh('cat early'), 'kept');
 });
 
-consoleTest('meanwhile: a dialog says that its session was paused', async ({ page, open }) => {
+consoleTest('a dialog says that its session was paused', async ({ page, open }) => {
     const session = await createSession();
     await open(tab(session));
     await press(page, 'New folder');
@@ -298,4 +298,26 @@ consoleTest('meanwhile: a dialog says that its session was paused', async ({ pag
     await page.getByText('This session is paused').waitFor();
     await page.keyboard.type('late\n');
     await page.getByRole('dialog').getByText('its session no longer runs').waitFor();
+});
+
+consoleTest('the focus stays with its file as the list changes', async ({ page, open }) => {
+    const session = await createSession();
+    await session.sh('touch a c');
+    await open(tab(session));
+    await page.getByRole('button', { name: 'Delete c' }).focus();
+    await session.sh('touch b');
+    await link(page, 'b').waitFor();
+    assert.equal(await page.evaluate(() => document.activeElement.ariaLabel), 'Delete c');
+});
+
+consoleTest('a very long line of two directions is shown', async ({ page, open }) => {
+    const session = await createSession();
+    const line = 'aא'.repeat(340000);
+    await session.put('long.txt', line);
+    await session.put('long.csv', `name,note\nx,${line}`);
+    for (const [path, selector] of [['long.txt', '.source'], ['long.csv', 'tbody td:last-child']]) {
+        await open(tab(session, { path }));
+        await page.locator(selector).waitFor();
+        assert.ok(await page.locator(selector).textContent() === line);
+    }
 });

@@ -14,6 +14,8 @@ import { sketchHtml } from './sketch.js';
 const PICTURES = ['image/png', 'image/jpeg', 'image/gif', 'image/webp'];
 const PAGE_TTL_S = 600;
 const MAX_TEXT_CHARACTERS = 200000;
+/** Once a cell's displays have this much HTML, each further one waits to be asked for. */
+const MAX_UNASKED_HTML_CHARACTERS = 200000;
 // eslint-disable-next-line no-control-regex
 const ESCAPES = /\x1b(\[[\d;?]*[a-zA-Z]|\][^\x07\x1b]*(\x07|\x1b\\))/g;
 
@@ -96,6 +98,24 @@ function bundleBlock(view, bundle) {
 
 /**
  * @param {TabView} view
+ * @param {Bundle} bundle
+ * @param {{characters: number}} html How much the cell has drawn, which this adds to.
+ */
+function displayBlock(view, bundle, html) {
+    if (!bundle['text/html'] || html.characters < MAX_UNASKED_HTML_CHARACTERS) {
+        html.characters += textOf(bundle['text/html'] ?? '').length;
+        return bundleBlock(view, bundle);
+    }
+    const block = h('div', { tabindex: -1 });
+    block.append(button('Show this display', () => {
+        fill(block, bundleBlock(view, bundle));
+        block.focus({ preventScroll: true });
+    }, { small: true }));
+    return block;
+}
+
+/**
+ * @param {TabView} view
  * @param {Cell} cell
  */
 function ending(view, { result, error }) {
@@ -129,6 +149,7 @@ export function outputsOf(view, cell) {
     const drawn = new Map();
     /** @type {unknown} */
     let endedWith = null;
+    const html = { characters: 0 };
     const draw = () => {
         for (const [output, { block }] of drawn) {
             if (!cell.outputs.includes(output)) {
@@ -136,9 +157,11 @@ export function outputsOf(view, cell) {
                 drawn.delete(output);
             }
         }
+        html.characters = drawn.size ? html.characters : 0;
         for (const output of cell.outputs) {
             const known = drawn.get(output) ?? { text: '', block: streamed.appendChild(
-                'text' in output ? textBlock(output.type, '') : bundleBlock(view, output.bundle)) };
+                'text' in output ? textBlock(output.type, '')
+                    : displayBlock(view, output.bundle, html)) };
             drawn.set(output, known);
             if ('text' in output && output.text !== known.text) {
                 const { block } = known;

@@ -5,7 +5,7 @@ import { readTable, SEPARATORS } from '../../formats/table.js';
 import { decodeText, ENCODINGS } from '../../formats/text.js';
 import { h } from '../../lib/dom.js';
 import { formatBytes, formatCount, MIB } from '../../lib/format.js';
-import { sourceView } from '../../ui/source.js';
+import { inPieces, sourceView } from '../../ui/source.js';
 import { emptyState, notice } from '../../ui/states.js';
 import { select } from '../../ui/widgets.js';
 import { addressOf, join, parentOf } from './paths.js';
@@ -116,7 +116,8 @@ function grid({ header, rows }, width) {
         return { class: isNumber && 'number' };
     });
     /** @type {(tag: 'th' | 'td', cells: string[]) => HTMLElement[]} */
-    const draw = (tag, cells) => columns.map((column, index) => h(tag, column, cells[index]));
+    const draw = (tag, cells) => columns.map((column, index) => (
+        h(tag, column, inPieces(cells[index] ?? ''))));
     return h('div', { class: 'files-grid', tabindex: 0 }, h('table', { 'aria-label': 'Rows' },
         h('thead', null, h('tr', null, h('td'), draw('th', header))),
         h('tbody', null, rows.map((row, index) => (
