@@ -3,6 +3,7 @@
 import { h, loadStyles } from '../lib/dom.js';
 import { Lexer, Tokenizer } from '../vendor/marked.mjs';
 import { icon } from './icons.js';
+import { inPieces } from './source.js';
 import { notice } from './states.js';
 
 /** @typedef {import('../lib/dom.js').Child} Child */
@@ -26,6 +27,8 @@ const ENTITIES = new Map(Object.entries({
 
 const MOST_PARSING_MS = 2000;
 const MOST_BLOCKS = 50000;
+/** Longer than a paragraph of prose, in which the end of a piece would show. */
+const LONGEST_RUN = 10000;
 
 /**
  * Some texts take the lexer minutes, in which the page would stand still. It tries these two rules
@@ -187,7 +190,7 @@ function drawOne(token, around) {
     case 'br':
         return h(token.type);
     case 'code':
-        return h('pre', null, token.text);
+        return h('pre', null, inPieces(token.text));
     case 'codespan':
         return h('code', null, token.text);
     case 'list':
@@ -208,7 +211,10 @@ function drawOne(token, around) {
     case 'escape':
         return token.text;
     case 'text':
-        return token.tokens ? inner() : unescape(token.text);
+        if (token.tokens) {
+            return inner();
+        }
+        return (token.text.length > LONGEST_RUN ? inPieces : String)(unescape(token.text));
     default:
         return /** @type {Token} */ (token).raw;
     }
@@ -226,6 +232,6 @@ export function markdown(text, around = {}) {
         // Past a limit, or thousands of nested quotes or lists have overflowed the stack.
         return h('div', { class: 'stack' },
             notice('This is too tangled to draw as Markdown, and is shown as it is.', 'warn'),
-            h('pre', { class: 'markdown-raw' }, text));
+            h('pre', { class: 'markdown-raw' }, inPieces(text)));
     }
 }

@@ -9,8 +9,8 @@ await loadStyles('ui/source.css');
 const HIDDEN = /((?:(?![\t\u200c\u200d])[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]){1,100})/u;
 /** Past this many they are still spelled out, but cost no element each. */
 const MOST_MARKS = 2000;
-/** Laying out one long run of mixed scripts can take a browser minutes. */
-const PIECE = /[^]{1,2000}/gu;
+/** One long run of mixed scripts freezes a browser. A piece ends with a line if it can. */
+const PIECE = /[^]{1,2000}$|[^]{0,1999}\n|[^]{1,2000}/gu;
 
 /** @param {string} characters */
 function spell(characters) {
@@ -19,7 +19,7 @@ function spell(characters) {
 }
 
 /**
- * A long text in pieces, of which only those in sight are laid out. It is still copied whole.
+ * A long text in pieces, which are laid out each by itself. It is still copied whole.
  * @param {string} text
  * @param {(piece: string) => string | (string | Node)[]} [draw]
  */

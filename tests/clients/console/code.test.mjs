@@ -162,3 +162,10 @@ consoleTest('past much HTML, a display waits to be asked for', async (browser) =
     await cell.getByRole('button', { name: 'Show this display' }).last().click();
     await says(cell, 'part 2');
 });
+
+consoleTest('a very long line of two directions is printed', async (browser) => {
+    await openCode(browser);
+    const cell = await run(browser.page, 'print("aא" * 99000)');
+    await ends(cell, 'ok');
+    assert.ok(await cell.locator('pre').textContent() === `${'aא'.repeat(99000)}\n`);
+});

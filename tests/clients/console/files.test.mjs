@@ -315,9 +315,12 @@ consoleTest('a very long line of two directions is shown', async ({ page, open }
     const line = 'aא'.repeat(340000);
     await session.put('long.txt', line);
     await session.put('long.csv', `name,note\nx,${line}`);
+    await session.put('long.md', line.slice(0, 170000));
     for (const [path, selector] of [['long.txt', '.source'], ['long.csv', 'tbody td:last-child']]) {
         await open(tab(session, { path }));
         await page.locator(selector).waitFor();
         assert.ok(await page.locator(selector).textContent() === line);
     }
+    await open(tab(session, { path: 'long.md' }));
+    await page.getByRole('article').locator('.source-piece').last().waitFor();
 });

@@ -3,6 +3,7 @@
 import { hasCode } from '../../lib/api.js';
 import { can } from '../../lib/auth.js';
 import { fill, h } from '../../lib/dom.js';
+import { inPieces } from '../../ui/source.js';
 import { errorNotice, notice } from '../../ui/states.js';
 import { button } from '../../ui/widgets.js';
 import { sketchHtml } from './sketch.js';
@@ -31,7 +32,8 @@ function plain(text) {
  */
 function textBlock(kind, text) {
     const rest = text.length > MAX_TEXT_CHARACTERS ? '…' : '';
-    return h('pre', { class: `code-${kind}` }, plain(text.slice(0, MAX_TEXT_CHARACTERS)), rest);
+    return h('pre', { class: `code-${kind}` },
+        inPieces(plain(text.slice(0, MAX_TEXT_CHARACTERS))), rest);
 }
 
 /** @param {unknown} form A kernel may give text as a list of lines. */
@@ -167,7 +169,7 @@ export function outputsOf(view, cell) {
                 const { block } = known;
                 const follows = block.scrollTop + block.clientHeight >= block.scrollHeight - 4;
                 known.text = output.text;
-                block.textContent = plain(output.text);
+                fill(block, inPieces(plain(output.text)));
                 block.scrollTop = follows ? block.scrollHeight : block.scrollTop;
             }
         }
