@@ -71,7 +71,8 @@ consoleTest('restarts and a reload lose and double nothing', async (browser) => 
     const { page } = browser;
     const session = await openShell(browser);
     const counted = async () => (await lines(page)).filter((line) => /^n\d+$/.test(line));
-    await run(page, 'n=0; next() { echo n$((++n)); }; clear; next');
+    // The banner resizes the terminal as it comes and goes, and bash may then draw its line again.
+    await run(page, 'n=0; next() { echo; echo n$((++n)); }; clear; next');
     await shows(page, 'n1');
     for (const [count, halt] of [[2, daemon.stop], [3, daemon.kill]]) {
         await halt();
