@@ -67,7 +67,8 @@ def refusal(client, status, code, **fields):
     return client.call("POST", "/v1/sessions", fields).error(status, code)["message"]
 
 
-def test_four_ship_and_a_missing_image_names_its_command(api):
+def test_four_ship_and_a_missing_image_names_its_command(own_daemon):
+    api = own_daemon().api
     first = api.call("GET", "/v1/templates", limit=2).ok()
     rest = api.call("GET", "/v1/templates", cursor=first["next_cursor"]).ok()
     assert [(each["name"], each["source"], each["image"])
