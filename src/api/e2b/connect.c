@@ -2,6 +2,7 @@
 
 #include "hutch/base/memory.h"
 #include "hutch/base/number.h"
+#include "hutch/core/core.h"
 #include "hutch/data/text.h"
 #include "replies.h"
 
@@ -119,11 +120,31 @@ void connect_reply_error(struct api_call *call, unsigned status, const struct er
     }
 }
 
-uint32_t connect_message_size(const char prefix[CONNECT_PREFIX_BYTES])
+static uint32_t message_size(const char prefix[CONNECT_PREFIX_BYTES])
 {
     uint32_t size;
     memcpy(&size, prefix + 1, sizeof(size));
     return be32toh(size);
+}
+
+static size_t frame_size(const struct buffer *frame)
+{
+    return CONNECT_PREFIX_BYTES +
+           (frame->size < CONNECT_PREFIX_BYTES ? 0 : (size_t)message_size(frame->data));
+}
+
+int connect_gather(struct buffer *frame, const char *data, size_t size, size_t *taken,
+                   struct error *err)
+{
+    for (*taken = 0; *taken < size && frame->size < frame_size(frame);) {
+        size_t step = number_min(size - *taken, frame_size(frame) - frame->size);
+        buffer_append(frame, data + *taken, step);
+        *taken += step;
+    }
+    if (frame_size(frame) > CONNECT_PREFIX_BYTES + JSON_BODY_MAX_BYTES)
+        return error_refuse(err, ERROR_TOO_LARGE, "a message is at most %d bytes",
+                            JSON_BODY_MAX_BYTES);
+    return frame->size == frame_size(frame);
 }
 
 int connect_check_codec(const struct api_call *call, struct error *err)
@@ -143,7 +164,7 @@ int connect_unwrap_body(const struct api_call *call, struct buffer *text, struct
     if (rc < 0 || !is_streaming(call))
         return rc;
     if (text->size < CONNECT_PREFIX_BYTES ||
-        connect_message_size(text->data) != text->size - CONNECT_PREFIX_BYTES)
+        message_size(text->data) != text->size - CONNECT_PREFIX_BYTES)
         return error_refuse(err, ERROR_INVALID_ARGUMENT, "the body must be exactly one message");
     if (text->data[0])
         return error_refuse(err, ERROR_UNSUPPORTED, "a message cannot be compressed");

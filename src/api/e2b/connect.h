@@ -14,8 +14,10 @@ int connect_unwrap_body(const struct api_call *call, struct buffer *text, struct
 /* Refuses a call in another codec or a compressed one, which connect_unwrap_body() does too. */
 int connect_check_codec(const struct api_call *call, struct error *err);
 
-/* The size of the message that follows a prefix. */
-uint32_t connect_message_size(const char prefix[CONNECT_PREFIX_BYTES]);
+/* Appends as many of a stream's bytes as belong to the frame, and always sets `taken` to that many.
+ * Returns 1 once the frame is whole, or 0. */
+int connect_gather(struct buffer *frame, const char *data, size_t size, size_t *taken,
+                   struct error *err);
 
 #define CONNECT_STREAM_TYPE "application/connect+json"
 

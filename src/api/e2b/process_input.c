@@ -239,32 +239,19 @@ static void read_frame(void *context)
         typist->rc = decode(typist, fields_get(fields_get(event, "data"), "input"));
 }
 
-static size_t frame_size(const struct buffer *frame)
-{
-    return CONNECT_PREFIX_BYTES +
-           (frame->size < CONNECT_PREFIX_BYTES ? 0 : (size_t)connect_message_size(frame->data));
-}
-
 static size_t on_data(void *context, const char *data, size_t size)
 {
     struct typist *typist = context;
-    struct buffer *frame = &typist->frame;
     struct error err;
     size_t taken = 0;
     if (typist->busy)
         return 0;
-    while (taken < size && frame->size < frame_size(frame)) {
-        size_t step = number_min(size - taken, frame_size(frame) - frame->size);
-        buffer_append(frame, data + taken, step);
-        taken += step;
-    }
-    if (frame_size(frame) > CONNECT_PREFIX_BYTES + JSON_BODY_MAX_BYTES) {
-        (void)error_refuse(&err, ERROR_TOO_LARGE, "a message is at most %d bytes",
-                           JSON_BODY_MAX_BYTES);
+    int rc = connect_gather(&typist->frame, data, size, &taken, &err);
+    if (rc < 0) {
         finish(typist, &err);
-    } else if (frame->size == frame_size(frame)) {
+    } else if (rc) {
         typist->busy = true;
-        work_sized(typist->call->loop, frame->size, read_frame, advance, typist);
+        work_sized(typist->call->loop, typist->frame.size, read_frame, advance, typist);
     }
     return taken;
 }
