@@ -36,8 +36,7 @@ static void check_passed(const struct head *head, const struct framing *framing,
     CHECK(!strcasestr(out.data, "\nProxy-Authorization:"));
     struct framing reframed;
     struct head again;
-    if (!accept_head(out.data, out.size, &reframed, &again))
-        return;
+    CHECK(accept_head(out.data, out.size, &reframed, &again));
     CHECK(reframed.phase == framing->phase && reframed.opaque_bytes == framing->opaque_bytes);
     CHECK(again.has_host && same_target(&again.host, head->has_host ? &head->host : target));
     CHECK(authorization ? same_target(&again.target, target) : !again.has_target);
