@@ -145,15 +145,15 @@ static void pass_cookie(const char *cookie, const struct proxy_route *route,
                         struct http_request *request)
 {
     auto_buffer struct buffer kept = {0};
-    for (const char *at = cookie; *at;) {
+    buffer_append(&kept, cookie, strcspn(cookie, ";"));
+    for (const char *at = cookie + kept.size; *at;) {
         size_t length = 1 + strcspn(at + 1, ";");
         const char *name = at + strspn(at, "; ");
         const char *value = name + strcspn(name, "=;");
         value += strspn(value, "= \"");
-        if (at != cookie && route->place == PROXY_IN_API &&
-            strncasecmp(name, "Path", strlen("Path")) == 0)
+        if (route->place == PROXY_IN_API && strncasecmp(name, "Path", strlen("Path")) == 0)
             append_path(&kept, route->base, value);
-        else if (at == cookie || strncasecmp(name, "Domain", strlen("Domain")) != 0)
+        else if (strncasecmp(name, "Domain", strlen("Domain")) != 0)
             buffer_append(&kept, at, length);
         at += length;
     }

@@ -167,9 +167,10 @@ def test_the_app_cannot_speak_for_the_api(proxy):
 
 @pytest.mark.parametrize("cookie, passed", [
     ("a=1;path = /admin/ ; HttpOnly", "a=1; Path={}/admin/; HttpOnly"),
+    ("; Path=/v1", "; Path={}/v1"),
     ('Path=/; Path="/"', "Path=/; Path={}"),
     ("a=1; Path; Path=; Path=v1; Secure", "a=1; Secure"),
-], ids=range(3))
+], ids=range(4))
 def test_a_cookie_goes_back_only_to_its_own_app(proxy, cookie, passed):
     reply = proxy.call("POST", "/raw", HEAD + f"Set-Cookie: {cookie}\r\n\r\n".encode())
     assert reply.headers["Set-Cookie"] == passed.format(proxy.prefix)
