@@ -115,9 +115,11 @@ def test_all_sessions_together_have_a_cap(own_daemon):
 def test_a_hog_at_the_shared_cap_cannot_have_inits_killed_in_its_place(own_daemon):
     api = own_daemon("capacity: {memory_mb: 192}\n").api
     sessions = [api.create() for _ in range(3)]
+    # None ends by itself, and only three fit.
     sessions[0].exec("echo 0 > /proc/self/oom_score_adj; echo -1000 > /proc/self/oom_score_adj; "
-                     "for i in 1 2 3 4 5 6; do dd if=/dev/zero of=/dev/null bs=50M count=20 & "
-                     "done; wait")
+                     "for i in 1 2 3 4 5 6; do dd if=/dev/zero of=/dev/null bs=50M & done; "
+                     "while [ $(jobs -rp | wc -l) -gt 3 ]; do sleep 0.05; done; "
+                     "kill $(jobs -rp); wait")
     assert sessions[0].get()["usage"]["oom_kills"] > 0
     assert [each.sh("echo alive") for each in sessions] == ["alive\n"] * 3
 
