@@ -107,6 +107,7 @@ def test_polls_at_once_share_the_events(files):
 
 def test_a_worker_that_is_stopped_or_killed_does_not_hang_a_poll(files):
     watcher = create(files)
+    wait_for(lambda: len(files.workers()) == 1, "the watcher's worker to be the only one")
     [worker] = files.workers()
     files.sh(f"kill -STOP {worker}; mkdir /home/user/d", user="root")
     assert lines(files, watcher) == []
