@@ -174,6 +174,17 @@ def test_a_background_command_has_the_shells_surroundings(model, session):
     assert record["command"].startswith("echo")
 
 
+def test_a_busy_job_writes_into_no_variable_of_a_background_command(model):
+    model.bash(r"""export LC_ALL=C EMPTY= LONG=$(printf '😀é \3n %%s \\ & %s\n' {1..2000})
+                   printf %s "$LONG" >wanted
+                   while :; do printf x; for _ in {1..50}; do :; done; done &""")
+    command = 'printf %s "$LONG" | cmp - wanted && echo "$LC_ALL ${EMPTY-unset}."'
+    for _ in range(5):
+        started = model.ok("bash_tool", command=command, background=True)
+        ended = model.ok("terminal", action="read", id=started["id"], wait_s=60)
+        assert ended["text"].startswith("C .")
+
+
 def test_a_background_command_that_fails(model):
     started = model.call("bash_tool", command="echo no >&2; exit 5", background=True)
     ended = model.fails("terminal", action="read", id=started["id"], wait_s=60)

@@ -8,13 +8,21 @@
 
 enum { MAX_TIMEOUT_S = 86400, MAX_SURROUNDINGS_BYTES = 256 * 1024 };
 
-/* The shell's directory and exported variables. Each item lies between NULs and starts with a
- * mark, since the shell's background jobs write to the same pipe. */
-#define ITEM_MARK '\1'
-#define PRINT_SURROUNDINGS                                                                         \
-    "( \\builtin set +eu; \\builtin printf '\\0\\1=%s\\0' \"$PWD\"; \\builtin compgen -e | "       \
-    "while IFS= \\builtin read -r __hutch_name; do "                                               \
-    "\\builtin printf '\\0\\1%s=%s\\0' \"$__hutch_name\" \"${!__hutch_name}\"; done ) 2>/dev/null"
+/* The shell's directory and exported variables. Its background jobs write to the same pipe, so each
+ * item goes in pieces that bash sends in one write: short, of whole characters, and with newlines
+ * escaped. A piece lies between NULs and starts with a mark. */
+enum { FIRST_MARK = 1, MORE_MARK = 2, ESCAPE = 3 };
+static const char print_surroundings[] =
+    "( \\builtin set +eu; \\builtin compgen -e | { __hutch_items=(\"=$PWD\"); "
+    "while IFS= \\builtin read -r __hutch_name; do "
+    "__hutch_items+=(\"$__hutch_name=${!__hutch_name}\"); done; "
+    "\\builtin declare LC_ALL=C.UTF-8; for __hutch_item in \"${__hutch_items[@]}\"; do "
+    "for ((__hutch_at = 0, __hutch_end = ${#__hutch_item}; __hutch_at < __hutch_end; "
+    "__hutch_at += 250)); do __hutch_piece=${__hutch_item:__hutch_at:250}; "
+    "__hutch_piece=${__hutch_piece//$'\\3'/$'\\3'e}; "
+    "__hutch_piece=${__hutch_piece//$'\\n'/$'\\3'n}; "
+    "\\builtin printf \"\\\\0\\\\$((__hutch_at ? 2 : 1))%s\\\\0\" \"$__hutch_piece\"; "
+    "done; done; } ) 2>/dev/null";
 
 static const char *user_rule(const char *text)
 {
@@ -52,22 +60,39 @@ static void run_cell(struct tool_use *use, json_t *cell)
     tool_step_command(use, cell, true, on_run);
 }
 
+static void add_item(json_t *fields, const char *escaped)
+{
+    auto_buffer struct buffer text = {0};
+    for (const char *at = escaped; *at; at++) {
+        char byte = *at;
+        if (byte == ESCAPE && at[1])
+            byte = *++at == 'n' ? '\n' : ESCAPE;
+        buffer_append(&text, &byte, 1);
+    }
+    const char *item = buffer_text(&text);
+    const char *value = strchr(item, '=');
+    if (value == item)
+        (void)json_object_set_new(fields, "cwd", json_string(value + 1));
+    else if (value)
+        (void)json_object_setn_new(json_object_get(fields, "env"), item, (size_t)(value - item),
+                                   json_string(value + 1));
+}
+
 static void add_surroundings(json_t *fields, const json_t *printed)
 {
-    json_t *env = json_object();
-    const char *item = json_string_value(printed);
-    for (const char *end = item + json_string_length(printed); item < end;
-         item += strlen(item) + 1) {
-        const char *value = strchr(item, '=');
-        if (*item != ITEM_MARK || !value)
-            continue;
-        if (value == item + 1)
-            (void)json_object_set_new(fields, "cwd", json_string(value + 1));
-        else
-            (void)json_object_setn_new(env, item + 1, (size_t)(value - item - 1),
-                                       json_string(value + 1));
+    (void)json_object_set_new(fields, "env", json_object());
+    auto_buffer struct buffer item = {0};
+    const char *piece = json_string_value(printed);
+    for (const char *end = piece + json_string_length(printed); piece < end;
+         piece += strlen(piece) + 1) {
+        if (*piece == FIRST_MARK) {
+            add_item(fields, buffer_text(&item));
+            buffer_truncate(&item, 0);
+        }
+        if (*piece == FIRST_MARK || *piece == MORE_MARK)
+            buffer_append_text(&item, piece + 1);
     }
-    (void)json_object_set_new(fields, "env", env);
+    add_item(fields, buffer_text(&item));
 }
 
 static void on_surroundings(struct tool_use *use, json_t *run)
@@ -98,7 +123,7 @@ static void start_bash(struct tool_use *use)
         run_cell(use, shell_cell(use, json_incref(fields_get(use->arguments, "command"))));
         return;
     }
-    json_t *cell = shell_cell(use, json_string(PRINT_SURROUNDINGS));
+    json_t *cell = shell_cell(use, json_string(print_surroundings));
     (void)json_object_set_new(cell, "max_output_bytes", json_integer(MAX_SURROUNDINGS_BYTES));
     tool_step_command(use, cell, false, on_surroundings);
 }
