@@ -1,5 +1,6 @@
 #include "mcp_external.h"
 
+#include "memory_tar.h"
 #include "output.h"
 #include "path.h"
 #include "walk.h"
@@ -7,8 +8,6 @@
 #include "hutch/base/fd.h"
 #include "hutch/base/utf8.h"
 
-#include <archive.h>
-#include <archive_entry.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
@@ -18,24 +17,11 @@
 enum { MAX_ENTRIES = 100000, MAX_NAMES_SHOWN = 20 };
 
 struct packing {
-    struct archive *archive;
+    struct memory_tar tar;
     uint64_t max_bytes;
     uint64_t size_bytes;
     size_t count;
 };
-
-static la_ssize_t on_output(struct archive *archive, void *bytes, const void *data, size_t size)
-{
-    (void)archive;
-    buffer_append(bytes, data, size);
-    return (la_ssize_t)size;
-}
-
-static int refuse_packing(struct archive *archive, struct error *err)
-{
-    return error_refuse(err, ERROR_INTERNAL, "pack the external files: %s",
-                        archive_error_string(archive));
-}
 
 static int refuse_unreadable(const char *path, int rc, struct error *err)
 {
@@ -43,7 +29,7 @@ static int refuse_unreadable(const char *path, int rc, struct error *err)
                         "cannot read %s: %s", path, strerror(-rc));
 }
 
-static int write_entry(struct archive *archive, const struct walk_item *item,
+static int write_entry(struct memory_tar *tar, const struct walk_item *item,
                        const struct buffer *content, struct error *err)
 {
     struct stat status = {.st_mtime = time(NULL)};
@@ -51,17 +37,8 @@ static int write_entry(struct archive *archive, const struct walk_item *item,
     if (is_file)
         (void)fstat(item->fd, &status);
     bool is_program = S_ISREG(status.st_mode) && (status.st_mode & S_IXUSR);
-    struct archive_entry *entry = archive_entry_new();
-    archive_entry_copy_pathname(entry, item->remote);
-    archive_entry_copy_symlink(entry, item->link_target);
-    archive_entry_set_filetype(entry, is_file ? AE_IFREG : item->link_target ? AE_IFLNK : AE_IFDIR);
-    archive_entry_set_perm(entry, is_file && !is_program ? 0444 : 0555);
-    archive_entry_set_mtime(entry, status.st_mtime, 0);
-    archive_entry_set_size(entry, (la_int64_t)content->size);
-    bool failed = archive_write_header(archive, entry) < ARCHIVE_WARN ||
-                  archive_write_data(archive, buffer_text(content), content->size) < 0;
-    archive_entry_free(entry);
-    return failed ? refuse_packing(archive, err) : 0;
+    return memory_tar_add(tar, item, is_file && !is_program ? 0444 : 0555, status.st_mtime, content,
+                          err);
 }
 
 static int on_item(void *context, const struct walk_item *item, struct error *err)
@@ -87,7 +64,7 @@ static int on_item(void *context, const struct walk_item *item, struct error *er
                           "Give fewer, or raise --external-max.");
     packing->size_bytes += content.size;
     return rc < 0 ? refuse_unreadable(item->local, rc, err)
-                  : write_entry(packing->archive, item, &content, err);
+                  : write_entry(&packing->tar, item, &content, err);
 }
 
 static int add_path(struct external *external, struct packing *packing, const char *path,
@@ -106,23 +83,15 @@ static int add_path(struct external *external, struct packing *packing, const ch
     return walk_tree(path, name, on_item, packing, err);
 }
 
-/* GNU's format keeps names as the bytes that they are, whatever the locale. */
 int external_read(struct external *external, const json_t *paths, uint64_t max_bytes,
                   struct error *err)
 {
     external->names = json_object();
-    struct packing packing = {archive_write_new(), max_bytes};
-    (void)archive_write_set_format_gnutar(packing.archive);
-    int rc =
-        archive_write_open(packing.archive, &external->archive, NULL, on_output, NULL) == ARCHIVE_OK
-            ? 0
-            : refuse_packing(packing.archive, err);
+    struct packing packing = {.max_bytes = max_bytes};
+    int rc = memory_tar_open(&packing.tar, "the external files", &external->archive, err);
     for (size_t i = 0; i < json_array_size(paths) && rc == 0; i++)
         rc = add_path(external, &packing, json_string_value(json_array_get(paths, i)), err);
-    if (rc == 0 && archive_write_close(packing.archive) != ARCHIVE_OK)
-        rc = refuse_packing(packing.archive, err);
-    (void)archive_write_free(packing.archive);
-    return rc;
+    return memory_tar_close(&packing.tar, rc, err);
 }
 
 static struct buffer make_query(const struct external *external, const char *path)

@@ -1,5 +1,6 @@
 #include "skill_archive.h"
 
+#include "memory_tar.h"
 #include "path.h"
 #include "walk.h"
 
@@ -7,8 +8,6 @@
 #include "hutch/base/memory.h"
 #include "hutch/base/skill_files.h"
 
-#include <archive.h>
-#include <archive_entry.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
@@ -16,7 +15,7 @@
 #include <unistd.h>
 
 struct packing {
-    struct archive *archive;
+    struct memory_tar tar;
     struct skill_tally tally;
 };
 
@@ -24,33 +23,6 @@ static int refuse_unreadable(const char *path, int rc, struct error *err)
 {
     return error_refuse(err, rc == -ENOENT ? ERROR_NOT_FOUND : ERROR_INVALID_ARGUMENT, "%s: %s",
                         path, strerror(-rc));
-}
-
-static la_ssize_t on_output(struct archive *archive, void *bytes, const void *data, size_t size)
-{
-    (void)archive;
-    buffer_append(bytes, data, size);
-    return (la_ssize_t)size;
-}
-
-static int refuse_packing(struct archive *archive, struct error *err)
-{
-    return error_refuse(err, ERROR_INTERNAL, "pack the skill: %s", archive_error_string(archive));
-}
-
-static int write_entry(struct archive *archive, const struct walk_item *item,
-                       const struct buffer *content, struct error *err)
-{
-    struct archive_entry *entry = archive_entry_new();
-    archive_entry_copy_pathname(entry, item->remote);
-    archive_entry_copy_symlink(entry, item->link_target);
-    archive_entry_set_filetype(entry, item->link_target ? AE_IFLNK : AE_IFREG);
-    archive_entry_set_perm(entry, (mode_t)strtoul(item->mode, NULL, 8));
-    archive_entry_set_size(entry, (la_int64_t)content->size);
-    bool failed = archive_write_header(archive, entry) < ARCHIVE_WARN ||
-                  archive_write_data(archive, buffer_text(content), content->size) < 0;
-    archive_entry_free(entry);
-    return failed ? refuse_packing(archive, err) : 0;
 }
 
 static int on_item(void *context, const struct walk_item *item, struct error *err)
@@ -69,21 +41,20 @@ static int on_item(void *context, const struct walk_item *item, struct error *er
     if (rc < 0 && rc != -EFBIG)
         return refuse_unreadable(item->local, rc, err);
     rc = skill_files_count(&packing->tally, content.size, err);
-    return rc < 0 ? rc : write_entry(packing->archive, item, &content, err);
+    if (rc < 0)
+        return rc;
+    return memory_tar_add(&packing->tar, item, (mode_t)strtoul(item->mode, NULL, 8), 0, &content,
+                          err);
 }
 
-/* GNU's format keeps names as the bytes that they are, whatever the locale. */
 static int pack(const char *path, struct buffer *bytes, struct error *err)
 {
     auto_free char *folder = skill_archive_suggest_name(path);
-    struct packing packing = {archive_write_new()};
-    (void)archive_write_set_format_gnutar(packing.archive);
-    int rc = archive_write_open(packing.archive, bytes, NULL, on_output, NULL) == ARCHIVE_OK
-                 ? walk_tree(path, folder, on_item, &packing, err)
-                 : refuse_packing(packing.archive, err);
-    if (rc == 0 && archive_write_close(packing.archive) != ARCHIVE_OK)
-        rc = refuse_packing(packing.archive, err);
-    (void)archive_write_free(packing.archive);
+    struct packing packing = {0};
+    int rc = memory_tar_open(&packing.tar, "the skill", bytes, err);
+    if (rc == 0)
+        rc = walk_tree(path, folder, on_item, &packing, err);
+    rc = memory_tar_close(&packing.tar, rc, err);
     if (rc == 0 && !packing.tally.count)
         return error_refuse(err, ERROR_INVALID_ARGUMENT, "%s has no " SKILL_MAIN_FILE, path);
     return rc;
